@@ -4,6 +4,7 @@ UV := $(BIN)/uv
 INSTALLED := .venv/.installed
 AIRFLOW := .venv-airflow/.installed
 EXTRAS := dask,s3,dev
+FOLDERS := runners pipeline transforms stages sinks sources augment records core
 TYPED := build/typed/augbeam
 
 .PHONY: install demo test lint airflow constraints clean
@@ -22,7 +23,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	@mkdir -p $(TYPED) && find -L $(TYPED) -maxdepth 1 -type l -exec rm {} +
-	@for source in api/*.py runners pipeline transforms augment records; do \
+	@for source in api/*.py api/train $(FOLDERS); do \
 		[ -L $(TYPED)/$${source##*/} ] || ln -s ../../../$$source $(TYPED)/; done
 	$(BIN)/mypy -p augbeam
 
@@ -45,7 +46,7 @@ $(UV):
 $(INSTALLED): setup.py requirements/constraints.txt requirements/excluded.txt | $(UV)
 	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --editable '.[$(EXTRAS)]' \
 		--constraints requirements/constraints.txt --excludes requirements/excluded.txt
-	$(BIN)/python -m compileall -q api runners pipeline transforms augment records
+	$(BIN)/python -m compileall -q api $(FOLDERS)
 	@touch $@
 
 $(AIRFLOW): requirements/airflow.txt | $(UV)

@@ -1,9 +1,10 @@
 """Maps each source folder under the one import name, so a user's own `pipeline.py` cannot shadow it."""
 
-from setuptools import setup
+from setuptools import find_packages, setup
 
-FOLDERS = ["runners", "pipeline", "transforms", "augment", "records"]
-PACKAGES = {"augbeam": "api"} | {f"augbeam.{folder}": folder for folder in FOLDERS}
+FOLDERS = ["runners", "pipeline", "transforms", "stages", "sinks", "sources", "augment", "records", "core"]
+ROOTS = {"augbeam": "api"} | {f"augbeam.{folder}": folder for folder in FOLDERS}
+INNER = [f"{name}.{inner}" for name, folder in ROOTS.items() for inner in find_packages(folder)]
 
 setup(
     name="augbeam",
@@ -12,8 +13,8 @@ setup(
     license="Apache-2.0",
     license_files=["LICENSE"],
     python_requires=">=3.11",
-    packages=list(PACKAGES),
-    package_dir=PACKAGES,
+    packages=[*ROOTS, *INNER],
+    package_dir=ROOTS,
     package_data={"": ["py.typed", "*.css", "*.html", "*.json", "*.yaml"]},
     include_package_data=False,
     entry_points={"console_scripts": ["augbeam = augbeam.cli:script"]},

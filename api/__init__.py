@@ -1,21 +1,16 @@
-"""Prepare detection and video training data.
-
-The command, `run`   cli, running, summary, sample (the demo's data)
-`load`               loading, contents, columns, elements, pixels, bare_pixels, tensors
-`augment_dataset`    live, roles, live_map, redraw, trial
-"""
+"""Prepare detection and video training data."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from .augment.compat import mend_on_import
-from .records.errors import AugbeamError, DataError, JobError
+from .augment.imgaug_compat import mend_on_import
+from .core.errors import AugbeamError, DataError, JobError
 
 if TYPE_CHECKING:
-    from .live import augment_dataset
-    from .loading import class_names, load
     from .pipeline.job import Job
     from .running import Result, run
+    from .train.tf.augment import augment_dataset
+    from .train.tf.load import class_names, load
 
 __all__ = ["AugbeamError", "DataError", "Job", "JobError", "Result", "augment_dataset", "class_names", "load", "run"]
 
@@ -23,9 +18,9 @@ _HOMES = {
     "Job": "pipeline.job",
     "Result": "running",
     "run": "running",
-    "load": "loading",
-    "class_names": "loading",
-    "augment_dataset": "live",
+    "load": "train.tf.load",
+    "class_names": "train.tf.load",
+    "augment_dataset": "train.tf.augment",
 }
 
 mend_on_import()  # so that `import imgaug` works on NumPy 2

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .records.errors import AugbeamError, DataError, JobError
+from .core.errors import AugbeamError, DataError, JobError
 
 if TYPE_CHECKING:
     from .pipeline.job import Job
@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments, flags = _parser().parse_known_args(_spelt_out(sys.argv[1:] if argv is None else argv))
     try:
         if any(flag.startswith(("--s3_", "--s3-", "--aws_", "--aws-")) for flag in flags):
-            from .runners.launch import choose_runner
+            from .runners.choose import choose_runner
 
             choose_runner(flags)  # any command may need these to reach S3, for the job file too
         elif flags and arguments.command not in (_run, _demo):
@@ -109,8 +109,8 @@ def _job(arguments: argparse.Namespace) -> "Job":
 
 
 def _inspect(arguments: argparse.Namespace, _: list[str]) -> None:
-    from .pipeline.inspection import inspect
-    from .pipeline.inspection_text import as_text
+    from .pipeline.inspect.findings import inspect
+    from .pipeline.inspect.text import as_text
     from .pipeline.job import Job
     from .pipeline.job_file import changed
 
@@ -127,11 +127,11 @@ def _inspect(arguments: argparse.Namespace, _: list[str]) -> None:
 
 
 def _preview(arguments: argparse.Namespace, _: list[str]) -> None:
-    from .transforms.locations import locate
+    from .core.storage.locate import locate
 
     arguments.output = arguments.output or "."  # nothing is written there, so the job need not have one
     job = _job(arguments)
-    from .pipeline.preview import preview
+    from .pipeline.preview.page import preview
 
     _say(preview(job, locate(arguments.page)))
 
@@ -143,8 +143,8 @@ def _run(arguments: argparse.Namespace, flags: list[str]) -> None:
 
 
 def _run_job(job: "Job", flags: list[str], overwrite: bool) -> None:
-    from .records.paths import is_remote
-    from .runners.startup import trim_imports
+    from .core.storage.paths import is_remote
+    from .runners.local.fast_import import trim_imports
 
     if not any(map(is_remote, job.paths)) and not any(flag.startswith("--runner") for flag in flags):
         trim_imports()
@@ -159,8 +159,8 @@ def _run_job(job: "Job", flags: list[str], overwrite: bool) -> None:
 
 
 def _verify(arguments: argparse.Namespace, _: list[str]) -> None:
-    from .records.verify import differences
-    from .transforms.locations import locate
+    from .core.storage.locate import locate
+    from .pipeline.verify import differences
 
     if found := differences(locate(arguments.folder)):
         more = [f"and {len(found) - 20:,} more."] if found[20:] else []
@@ -170,8 +170,8 @@ def _verify(arguments: argparse.Namespace, _: list[str]) -> None:
 
 
 def _demo(arguments: argparse.Namespace, flags: list[str]) -> None:
+    from .demo import write_sample
     from .pipeline.job import Job
-    from .sample import write_sample
 
     folder = Path(arguments.folder)
     job = folder / "job.yaml"

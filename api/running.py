@@ -8,15 +8,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .core.errors import AugbeamError, DataError, JobError
+from .core.manifest import Manifest, read_manifest
+from .core.storage.locate import locate
 from .pipeline.graph import build
 from .pipeline.job import Job
 from .pipeline.plan import Plan, make_plan
-from .pipeline.watch import watching
-from .records.errors import AugbeamError, DataError, JobError
-from .records.manifest import Manifest, read_manifest
+from .pipeline.progress_bar import watching
+from .runners.choose import Runner, choose_runner
 from .runners.failures import explain
-from .runners.launch import Runner, choose_runner
-from .transforms.locations import locate
 
 _SMALL_INPUT = 32 << 20  # bytes, times the copies; below it, processes gain less than they take to start
 

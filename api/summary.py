@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .pipeline.wording import counted, printable, size
-from .records.manifest import REASONS, REPORT, Manifest
+from .core.manifest import REASONS, REPORT, Manifest
+from .pipeline.report.units import counted, printable, size
 
 
 def summary(manifest: Manifest, output: str) -> str:

@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from ..records import audit
-from ..records.box_sets import USUAL_PREFIXES
-from ..records.errors import JobError
-from ..records.ledger import Ledger
-from ..records.settings import InputSettings, WindowSettings
-from ..records.spatial import boxes_draft
+from ..core.errors import JobError
+from ..core.ledger import Ledger
+from ..core.settings.input import InputSettings
+from ..core.settings.window import WindowSettings
+from ..records.layout.find_boxes import USUAL_PREFIXES
+from ..records.layout.spatial_names import boxes_draft
+from ..stages import checks
 
 if TYPE_CHECKING:  # a job that augments nothing does not import OpenCV
     from .recipe import Recipe
@@ -17,12 +18,12 @@ def check_input(
     ledger: Ledger, settings: InputSettings, root: str, window: WindowSettings | None, recipe: "Recipe | None"
 ) -> None:
     """Raises DataError or JobError. `window` is None unless windows are cut."""
-    audit.check_rejects(ledger, settings, root)
-    audit.check_mapping(ledger, settings.layout)
+    checks.check_rejects(ledger, settings, root)
+    checks.check_mapping(ledger, settings.layout)
     if window:
-        audit.check_cuttable(ledger)
+        checks.check_cuttable(ledger)
     else:
-        audit.check_one_layout(ledger)
+        checks.check_one_layout(ledger)
     if recipe:
         check_labels_follow(ledger, recipe)
     _check_lists(ledger, bool(recipe and recipe.moves_pixels), window is not None)
@@ -52,8 +53,8 @@ def check_labels_follow(ledger: Ledger, recipe: "Recipe") -> None:
 
 def _check_lists(ledger: Ledger, drops_boxes: bool, cuts_windows: bool) -> None:
     """A dropped box must not leave its entry behind in a list, nor a window's boxes their classes."""
-    names = audit.lists_by_box(ledger, cuts_windows)
-    if (names and drops_boxes) or (cuts_windows and audit.classes_among(names, ledger)):
+    names = checks.lists_by_box(ledger, cuts_windows)
+    if (names and drops_boxes) or (cuts_windows and checks.classes_among(names, ledger)):
         risk = "the recipe may drop boxes" if drops_boxes else "may be their classes"
         raise JobError(
             f"{names} have an entry for each box in every record, and {risk}. Under `input`,"

@@ -23,7 +23,7 @@ class Warp(NamedTuple):
     height: int
 
 
-class Bend(NamedTuple):
+class PixelMap(NamedTuple):
     """Any other movement."""
 
     origins: Callable[[], NDArray[np.float32]]  # height x width x 2: the x and y that each pixel came from
@@ -32,12 +32,12 @@ class Bend(NamedTuple):
 
 
 @dataclass
-class Track:
+class Motion:
     """Every movement so far, with the frame that each cut the picture to."""
 
     width: int
     height: int
-    stages: list[Warp | Bend] = field(default_factory=list)
+    stages: list[Warp | PixelMap] = field(default_factory=list)
     blanked: bool = False  # nothing of the picture is left
     min_visibility: float = 0.0
 

@@ -9,16 +9,17 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..records.errors import JobError
-from . import build, stock
-from .canvas import Canvas
-from .dice import Dice, imgaug
-from .fingerprint import fingerprint
-from .keypoints import mirror_order
-from .objects import Follower
-from .plan import plan
-from .scene import Outcome, Scene
+from ..core.errors import JobError
+from ..core.model import Outcome, Scene
+from .compile import compile_step
+from .labels.follow import Follower
+from .labels.mirror import mirror_order
+from .ops import via_imgaug
+from .pixels.canvas import Canvas
+from .rng import Rng, imgaug
 from .settings import AugmentSettings
+from .spec import build
+from .spec.fingerprint import fingerprint
 
 
 class Recipe:
@@ -65,12 +66,12 @@ class Recipe:
         augmenter = pickle.loads(source) if isinstance(source, bytes) else build.from_steps(source, try_out)
         _sort_choices(augmenter)
         _show_malloc_a_large_block()
-        self._step = plan(augmenter, "augment.recipe" if isinstance(source, bytes) else "augment.steps")
+        self._step = compile_step(augmenter, "augment.recipe" if isinstance(source, bytes) else "augment.steps")
         return augmenter
 
 
 class Draw:
-    """One roll of a recipe's dice, which gives every frame of a window the same geometry and colour."""
+    """One roll of a recipe's rng, which gives every frame of a window the same geometry and colour."""
 
     def __init__(self, recipe: Recipe, seed: int) -> None:
         self._step, self._rules, self._seed = recipe._step, recipe._state, seed
@@ -80,24 +81,24 @@ class Draw:
         if self._step.refusal and scene.is_labelled:
             raise JobError(self._step.refusal)
         canvas = Canvas(scene)
-        canvas.track.min_visibility = self._rules["min_visibility"]
+        canvas.motion.min_visibility = self._rules["min_visibility"]
         with _one_thread:
-            self._step.run(canvas, Dice(self._seed, step))
+            self._step.run(canvas, Rng(self._seed, step))
             picture = canvas.picture()
             if not scene.objects and not scene.layers:
                 return Outcome(Scene(picture), ())
-            follower = Follower(canvas.track, self._rules["ellipse"], self._rules["pairs"])
+            follower = Follower(canvas.motion, self._rules["ellipse"], self._rules["pairs"])
             followed = [follower.follow(objects) for objects in scene.objects]
             layers = scene.layers
-            if canvas.track.stages:
+            if canvas.motion.stages:
                 layers = tuple(each.with_pixels(follower.path.carry(each.pixels)) for each in layers)
         moved = Scene(picture, tuple(objects for objects, _ in followed), layers)
-        return Outcome(moved, tuple(fate for _, fate in followed))
+        return Outcome(moved, tuple(change for _, change in followed))
 
 
 def _sort_choices(augmenter: Any) -> None:
     """imgaug lists the choices for `ALL` from sets, whose order differs from one process to the next."""
-    for member in stock.family(augmenter):
+    for member in via_imgaug.family(augmenter):
         for parameter in vars(member).values():
             is_even_choice = type(parameter) is imgaug.parameters.Choice and parameter.p is None
             if is_even_choice and all(isinstance(choice, str) for choice in parameter.a):

@@ -4,9 +4,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
-from ..records.errors import JobError
-from ..records.section import Section
-from .syntax import parse_steps
+from ..core.errors import JobError
+from ..core.settings.section import Section
+from .spec.parse import parse_steps
 
 MAX_COPIES = 10_000
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from .canvas import Canvas
-from .dice import Dice
+from .pixels.canvas import Canvas
+from .rng import Rng
 
-Run = Callable[[Canvas, Dice], None]
+Run = Callable[[Canvas, Rng], None]
 
 
 class Step(NamedTuple):
@@ -20,19 +20,19 @@ Translator = Callable[[Any, str], Step]  # takes the augmenter and its place in 
 T = TypeVar("T", bound=Translator)
 
 
-class Entry(NamedTuple):
+class Translation(NamedTuple):
     translate: Translator
     how: str  # for the manual
 
 
-REGISTER: dict[str, Entry] = {}
+REGISTER: dict[str, Translation] = {}
 
 
 def translates(*names: str, how: str) -> Callable[[T], T]:
     """Register a translator for imgaug classes of these names, and for their subclasses that only set arguments."""
 
     def register(translate: T) -> T:
-        REGISTER.update(dict.fromkeys(names, Entry(translate, how)))
+        REGISTER.update(dict.fromkeys(names, Translation(translate, how)))
         return translate
 
     return register

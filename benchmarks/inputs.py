@@ -11,8 +11,9 @@ import numpy as np
 import skimage.data
 from PIL import Image
 
-from augbeam.records.features import Features, Record, encode, floats, ints
-from augbeam.records.tfrecord import frame
+from augbeam.core.values import Features, floats, ints
+from augbeam.records.example import Record, encode
+from augbeam.records.tfrecord import with_framing
 
 PAN = 30  # frames of one camera, and how many different pictures there are
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -48,7 +49,7 @@ class Input:
                 pan[number % PAN] | {"image/filename": [f"drive{key}_{number}.jpg".encode()]} for number in numbers
             )
             records = [_sequence(list(steps))] if self.as_sequences else map(Record, steps)
-            files[key % self.files].writelines(frame(encode(record)) for record in records)
+            files[key % self.files].writelines(with_framing(encode(record)) for record in records)
         for file in files:
             file.close()
         return folder

@@ -6,9 +6,9 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from .inputs import Input
-from .measure import measured, run_job
-from .plain_imgaug import QUALITY
+from augbeam.benchmarks.inputs import Input
+from augbeam.benchmarks.measure import measured, run_job
+from augbeam.benchmarks.plain_imgaug import QUALITY
 
 FEW = 240
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from augbeam.records.features import Features, Record, decode, encode, floats
-from augbeam.records.tfrecord import frame, read_records
-
-from . import recipes
+from augbeam.benchmarks import recipes
+from augbeam.core.values import Features, floats
+from augbeam.records.example import Record, decode, encode
+from augbeam.records.tfrecord import read_records, with_framing
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 QUALITY = 90
@@ -61,7 +61,9 @@ def convert(source: Path, target: Path, recipe: str, size: int, stride: int) -> 
                     made = [
                         augmented(one, draw, context["image/height"][0], context["image/width"][0]) for one in window
                     ]
-                    output.write(frame(encode(Record({}, {name: [one[name] for one in made] for name in made[0]}))))
+                    output.write(
+                        with_framing(encode(Record({}, {name: [one[name] for one in made] for name in made[0]})))
+                    )
                     del window[:stride]
 
 

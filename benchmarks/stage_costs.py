@@ -11,11 +11,11 @@ import time
 from apache_beam.portability.api import beam_fn_api_pb2
 
 import augbeam
-from augbeam.runners import local
+from augbeam.runners.local import runner
 
 
 def main(job: str, records: str) -> None:
-    costs, run_stage = [], local.run_stage
+    costs, run_stage = [], runner.run_stage
 
     def metered(stage, bundles, workers):
         start, size = time.process_time(), 0
@@ -28,7 +28,7 @@ def main(job: str, records: str) -> None:
         )
         costs.append((", ".join(named) or "other", time.process_time() - start, size))
 
-    local.run_stage = metered
+    runner.run_stage = metered
     with tempfile.TemporaryDirectory() as folder:
         changes = {"input.path": records, "output.path": f"{folder}/out"}
         manifest = augbeam.run(augbeam.Job.from_file(job, changes), ["--direct_num_workers=1"], progress=False).manifest

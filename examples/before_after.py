@@ -12,11 +12,11 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 import augbeam
+from augbeam.demo import CLASSES, HEIGHT, WIDTH, write_sample
 from augbeam.records.clips import COPY, Frame
-from augbeam.records.features import Record, decode
+from augbeam.records.example import Record, decode
 from augbeam.records.parser import Parser
 from augbeam.records.tfrecord import Framed, read_records
-from augbeam.sample import CLASSES, HEIGHT, WIDTH, write_sample
 
 FIRST_FRAME = "clip1_004.jpg"
 SEED = 0

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..records.progress import Progress
+from ..core.progress import Progress
 from ..transforms.augment import Augment
 from ..transforms.read import Decode, read
 from ..transforms.window import Split, Window

@@ -7,8 +7,11 @@ from typing import Any, Self
 from pydantic import ValidationError, field_validator
 
 from ..augment.settings import AugmentSettings
-from ..records.section import Section
-from ..records.settings import InputSettings, OutputSettings, Shares, WindowSettings
+from ..core.settings.input import InputSettings
+from ..core.settings.output import OutputSettings
+from ..core.settings.section import Section
+from ..core.settings.split import Shares
+from ..core.settings.window import WindowSettings
 
 
 class Job(Section):

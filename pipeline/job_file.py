@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from ..records.errors import JobError
-from ..records.paths import absolute, is_remote
+from ..core.errors import JobError
+from ..core.storage.paths import absolute, is_remote
 from .job_yaml import MAX_DEPTH, line_of, parse
 
 T = TypeVar("T")
@@ -52,7 +52,7 @@ def changed(sections: dict[Any, Any], changes: Mapping[str, Any]) -> dict[Any, A
 
 
 def _read(path: str) -> bytes:
-    from ..transforms.locations import locate
+    from ..core.storage.locate import locate
 
     try:
         with locate(path).open() as file:

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from ..records.errors import JobError
+from ..core.errors import JobError
 
 MAX_DEPTH = 64
 MAX_VALUES = 100_000  # with every alias written out

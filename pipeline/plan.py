@@ -4,18 +4,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..augment.checks import check_labels_follow
-from ..augment.versions import Versions
-from ..records import reading
-from ..records.dataset import Dataset, library_versions
-from ..records.decoding import decode_batch
-from ..records.hashes import fingerprint
-from ..records.inputs import Inputs, find_inputs
-from ..records.manifest import LABEL_MAP
+from ..core.hashing import fingerprint
+from ..core.manifest import LABEL_MAP
+from ..core.storage.locate import locate, new_work_folder
 from ..records.parser import Parser
-from ..records.publish import Target
-from ..transforms.locations import locate, new_work_folder
+from ..sinks.publish import Target
+from ..sources import reading
+from ..sources.discover import Inputs, find_inputs
+from ..stages.commit import Dataset, library_versions
+from ..stages.copies import Versions
+from ..stages.parse import decode_batch
 from .job import Job
-from .report import describe
+from .report.page import describe
 
 _SAMPLE_BYTES = 256 << 10
 _WHERE = {"input": {"path", "annotations", "label_map"}, "augment": {"recipe"}, "output": {"path"}}

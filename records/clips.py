@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from . import forms
-from .boxes import Boxes
-from .derived import describe
-from .features import UNTYPED, Features, Record, Values, same, texts
-from .images import ImageInfo
-from .layouts import Layout, Signature
-from .storage import Blob
+from ..core.images.codec import ImageInfo
+from ..core.storage.location import Blob
+from ..core.values import UNTYPED, Features, Values, same, texts
+from .example import Record
+from .layout import split_frames
+from .layout.box_set import Boxes
+from .layout.detect import Layout, Signature
+from .layout.image_metadata import describe
 
 PROVENANCE = SOURCE_FILE, SOURCE_RECORD, COPY = "augbeam/source_file", "augbeam/source_record", "augbeam/copy"
 IS_PADDING = "augbeam/is_padding"
@@ -83,7 +84,7 @@ class Clip:
     """The frames of one record."""
 
     frames: list[Frame]
-    parts: forms.Parts
+    parts: split_frames.Parts
     signature: Signature
     empty_boxes: list[str] = field(default_factory=list)  # the class of each zero-area box, which is left out
 
@@ -100,7 +101,7 @@ class Clip:
             if not all(same(one[name], shared[name]) for one in each):  # so no one value is true of all the frames
                 features = [own | one for own, one in zip(features, each, strict=True)]
                 del shared[name]
-        return forms.join(self.parts._replace(shared=shared | extra, frames=features))
+        return split_frames.join(self.parts._replace(shared=shared | extra, frames=features))
 
     def length(self, frame: Frame, feature: str) -> int:
         """The values that a feature has in a frame or, for a feature list that is not by frame, its steps."""

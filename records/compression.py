@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from isal import igzip
 
-from .errors import BadRecord
+from ..core.errors import BadRecord
 
 CHUNK = 1 << 20
 _EITHER_WRAPPER = 32 + zlib.MAX_WBITS

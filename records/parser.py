@@ -4,18 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import forms, images
-from .box_parsing import parse_boxes
-from .box_sets import matching
+from ..core.errors import BadRecord
+from ..core.images import codec
+from ..core.images.codec import ImageInfo
+from ..core.label_map import LabelMap
+from ..core.settings.layout import LayoutMapping
+from ..core.values import Features, Values, floats, ints, kind, texts
 from .clips import PROVENANCE, Clip, Frame, ImageRef
-from .derived import about_the_image, is_sized_as_shown
-from .errors import BadRecord
-from .features import Features, Record, Values, floats, ints, kind, texts
-from .images import ImageInfo
-from .label_map import LabelMap
-from .layouts import Layout, find_layout, signature_of
-from .raw import probe_raw
-from .settings import LayoutMapping
+from .example import Record
+from .layout import split_frames
+from .layout.detect import Layout, find_layout, signature_of
+from .layout.find_boxes import matching
+from .layout.image_metadata import about_the_image, is_sized_as_shown
+from .objects import parse_boxes
+from .raw_pixels import probe_raw
 
 AS_SHOWN = "augbeam/as_shown"  # marks a picture that is to be turned as its orientation tag says
 _EMPTY: dict[str, Values] = {"bytes": [], "int64": ints([]), "float": floats([])}
@@ -38,7 +40,7 @@ class Parser:
         record = _without(record, dropped)
         signature = signature_of(record)
         layout = find_layout(signature, self.layout)
-        parts = forms.cut(record, layout)
+        parts = split_frames.cut(record, layout)
         if not parts.frames:
             raise BadRecord("no image", f"the feature list {layout.image!r} has no steps.")
         for features, picture in zip(parts.frames, pictures, strict=False):
@@ -55,7 +57,7 @@ class Parser:
     def rough_counts(self, record: Record) -> tuple[int, int]:
         """The frames and the boxes in a bad record, as far as they can be told."""
         try:
-            layout, _, frames, *_ = forms.cut(record, find_layout(signature_of(record), self.layout))
+            layout, _, frames, *_ = split_frames.cut(record, find_layout(signature_of(record), self.layout))
         except BadRecord:
             return 1, 0
         lengths = [(one, len(frame.get(one.coordinates[0], []))) for frame in frames for one in layout.box_sets]
@@ -66,7 +68,7 @@ class Parser:
         layout = find_layout(signature_of(record), self.layout)
         return next(iter(texts(record.context.get(layout.filename or "", []))), None)
 
-    def _frame(self, features: Features, parts: forms.Parts, empty_boxes: list[str]) -> Frame:
+    def _frame(self, features: Features, parts: split_frames.Parts, empty_boxes: list[str]) -> Frame:
         layout = parts.layout
         known = parts.shared | features
         stored: Any = features.get(layout.image, [])
@@ -89,7 +91,7 @@ class Parser:
                 raise BadRecord("wrong type", f"{name!r} holds numbers, where encoded images are expected.")
         for data in frame.attached_images():
             try:
-                images.probe(data)
+                codec.probe(data)
             except BadRecord as fault:
                 raise BadRecord(fault.reason, f"in a mask or an extra channel, {fault.detail}") from None
         return frame
@@ -113,7 +115,7 @@ def _probe(values: Values, layout: Layout, known: Features) -> ImageInfo:
     try:
         if not isinstance(values, list):
             raise BadRecord("not an image", f"it holds {len(values)} numbers")
-        return images.probe(values[0])
+        return codec.probe(values[0])
     except BadRecord as fault:
         if layout.raw and (info := probe_raw(values, layout.raw, known)):
             return info

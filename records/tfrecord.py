@@ -6,8 +6,8 @@ import struct
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
-from .errors import BadRecord
-from .storage import checksum
+from ..core.errors import BadRecord
+from ..core.storage.location import checksum
 
 HEADER = 12
 FOOTER = 4
@@ -30,7 +30,7 @@ class Damage(NamedTuple):
     fault: BadRecord
 
 
-def framed(parts: Iterable[bytes], length: int) -> Iterator[bytes]:
+def framed_parts(parts: Iterable[bytes], length: int) -> Iterator[bytes]:
     """One record, from parts whose lengths add up to `length`."""
     stated, crc = struct.pack("<Q", length), 0
     yield stated + _masked(checksum(stated))
@@ -40,8 +40,8 @@ def framed(parts: Iterable[bytes], length: int) -> Iterator[bytes]:
     yield _masked(crc)
 
 
-def frame(data: bytes) -> bytes:
-    return b"".join(framed([data], len(data)))
+def with_framing(data: bytes) -> bytes:
+    return b"".join(framed_parts([data], len(data)))
 
 
 def stated_length(header: bytes) -> int | None:

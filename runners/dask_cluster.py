@@ -15,9 +15,9 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.pipeline import AppliedPTransform, PipelineVisitor
 from apache_beam.runners.dask import dask_runner, overrides
 
-from ..records.errors import AugbeamError, JobError
+from ..core.errors import AugbeamError, JobError
+from .base import Build, Runner, quiet
 from .failures import explain
-from .runner import Build, Runner, quiet
 
 PARTITIONS_PER_THREAD = 8
 CONNECT_SECONDS = 30

@@ -2,7 +2,7 @@
 
 import errno
 
-from ..records.errors import AugbeamError
+from ..core.errors import AugbeamError
 
 
 def explain(error: BaseException) -> BaseException:

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from apache_beam.options.pipeline_options import PipelineOptions, _BeamArgumentParser
 
-from ..records.errors import JobError, suggestion
+from ..core.errors import JobError, suggestion
 
 
 class _Parser(_BeamArgumentParser):

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..augment.checks import check_input
-from ..augment.output import Renderer
 from ..augment.settings import AugmentSettings
-from ..augment.versions import Versions
-from ..records import audit, order
-from ..records.finished import Finished
-from ..records.ledger import Ledger
-from ..records.settings import OutputSettings
-from ..records.windows import Group
+from ..core.ledger import Ledger
+from ..core.settings.output import OutputSettings
+from ..stages import checks, shuffle
+from ..stages.copies import Versions
+from ..stages.finished import Finished
+from ..stages.render import Renderer
+from ..stages.window import Group
 from .flow import Flow, Stage
 from .window import grouped
 
@@ -55,9 +55,9 @@ class Augment(Stage):
 
         def decide(ledger: Ledger) -> Iterator[tuple[int, Any]]:
             check_input(ledger, input, renderer.root, renderer.window, versions.recipe)
-            audit.check_splits(ledger, renderer.splits, {split for _, split, _ in ledger.paths("planned")})
+            checks.check_splits(ledger, renderer.splits, {split for _, split, _ in ledger.paths("planned")})
             copies = {split: len(renderer.copies(split)) for split in renderer.splits}
-            yield from order.share_out(ledger, copies).items()
+            yield from shuffle.share_out(ledger, copies).items()
 
         def render(items: list[Any], ledger: Ledger) -> list[Finished]:
             groups = [item for item in items if isinstance(item, Group)]

@@ -11,15 +11,16 @@ import apache_beam as beam
 from apache_beam.metrics import Metrics
 from apache_beam.typehints.decorators import IOTypeHints
 
-from ..records.decoding import Refused
-from ..records.errors import DataError, JobError
-from ..records.inputs import Inputs
-from ..records.ledger import Batch, Ledger
-from ..records.machine import keep_freed_memory
+from ..core.errors import DataError, JobError
+from ..core.ledger import Batch, Ledger
+from ..core.process import keep_freed_memory
+from ..core.progress import Progress
+from ..core.settings.input import InputSettings
+from ..core.settings.window import WindowSettings
+from ..core.storage.location import Location
 from ..records.parser import Parser
-from ..records.progress import Progress
-from ..records.settings import InputSettings, WindowSettings
-from ..records.storage import Location
+from ..sources.discover import Inputs
+from ..stages.parse import Refused
 
 _Numbered = tuple[int, Batch]  # type: ignore[type-arg]
 _METERED = ("records", "frames", "boxes")

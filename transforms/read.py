@@ -7,15 +7,15 @@ from typing import Any
 
 import apache_beam as beam
 
-from ..records import reading
-from ..records.decoding import Decoded, decode_batch
-from ..records.inputs import Inputs, find_inputs
-from ..records.ledger import Batch, Ledger
-from ..records.progress import Progress
-from ..records.settings import InputSettings
-from ..records.storage import Location
+from ..core.ledger import Batch, Ledger
+from ..core.progress import Progress
+from ..core.settings.input import InputSettings
+from ..core.storage.locate import locate, new_work_folder
+from ..core.storage.location import Location
+from ..sources import reading
+from ..sources.discover import Inputs, find_inputs
+from ..stages.parse import Decoded, decode_batch
 from .flow import Flow, Setting, Stage, Transform, observed
-from .locations import locate, new_work_folder
 
 Path = str | os.PathLike[str]
 

@@ -5,9 +5,10 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from ..records import entries, windows
-from ..records.ledger import Ledger
-from ..records.settings import SplitSettings, WindowSettings
+from ..core.ledger import Ledger
+from ..core.settings.split import SplitSettings
+from ..core.settings.window import WindowSettings
+from ..stages import index, window
 from .flow import Flow, Stage
 
 
@@ -36,10 +37,10 @@ class Window(Stage):
         buckets = setting.inputs.size // setting.piece_bytes + 1
         groups = (
             flow.step(
-                "Index", functools.partial(entries.index, settings=settings, parser=setting.parser, work=setting.work)
+                "Index", functools.partial(index.index, settings=settings, parser=setting.parser, work=setting.work)
             )
             .regroup("ByKey", lambda entry: zlib.crc32(entry.slot.key.encode()) % buckets)
-            .step("Cut", functools.partial(windows.group, settings=settings, work=setting.work))
+            .step("Cut", functools.partial(window.group, settings=settings, work=setting.work))
         )
         return groups.then(groups.batches, holds="groups", window=settings if settings and settings.size else None)
 
@@ -56,8 +57,8 @@ class Split(Stage):
     def expand(self, flow: Flow) -> Flow:
         shares = self._shares
 
-        def deal(groups: list[windows.Group], _: Ledger) -> list[windows.Group]:
-            return [group._replace(split=windows.split_of(group.key, shares)) for group in groups]
+        def deal(groups: list[window.Group], _: Ledger) -> list[window.Group]:
+            return [group._replace(split=window.split_of(group.key, shares)) for group in groups]
 
         dealt = grouped(flow).step("Deal", deal)
         return dealt.then(dealt.batches, splits=tuple(shares))

@@ -7,17 +7,17 @@ from typing import Any
 
 import apache_beam as beam
 
-from ..records import shards
-from ..records.dataset import Dataset
-from ..records.errors import JobError
-from ..records.finished import Finished
-from ..records.ledger import Ledger
-from ..records.publish import Target
-from ..records.settings import OutputSettings
-from ..records.shards import ShardName
+from ..core.errors import JobError
+from ..core.ledger import Ledger
+from ..core.settings.output import OutputSettings
+from ..core.storage.locate import locate
+from ..sinks import tfrecord
+from ..sinks.publish import Target
+from ..sinks.tfrecord import ShardName
+from ..stages.commit import Dataset
+from ..stages.finished import Finished
 from .augment import Augment
 from .flow import Flow, Stage
-from .locations import locate
 
 
 class Write(Stage):
@@ -54,18 +54,18 @@ def write(flow: Flow, dataset: Dataset) -> Any:
         return records
 
     def decide(ledger: Ledger) -> Iterator[tuple[int, Any]]:
-        batches, counts = shards.count_shards(ledger, settings)
+        batches, counts = tfrecord.count_shards(ledger, settings)
         yield from ((batch, counts) for batch in batches)
         yield from ((-2, ShardName(split, n, of)) for split, (_, of) in counts.items() for n in range(of))
 
     def address(items: list[Any], _: Ledger) -> list[tuple[ShardName, Finished | None]]:
         counts: Any = next((item for item in items if isinstance(item, dict)), None)
-        records = [(shards.shard_of(item, counts), item) for item in items if isinstance(item, Finished)]
+        records = [(tfrecord.shard_of(item, counts), item) for item in items if isinstance(item, Finished)]
         return [*records, *((item, None) for item in items if isinstance(item, ShardName))]  # a shard may be empty
 
     def write_shard(items: list[tuple[ShardName, Finished | None]], ledger: Ledger) -> list[Any]:
         if items:
-            shards.write_shard(
+            tfrecord.write_shard(
                 items[0][0], filter(None, (record for _, record in items)), ledger, settings, dataset.target
             )
         return []

@@ -1,12 +1,12 @@
-"""Writes augment/catalogue.py and docs/augmenters.md from imgaug and the engine. Run it after changing either."""
+"""Writes augment/spec/catalogue.py and docs/augmenters.md from imgaug and the engine. Run it after changing either."""
 
 import inspect
 import textwrap
 from pathlib import Path
 
 from augbeam.augment import iaa, iap
-from augbeam.augment.plan import entry_for_class
-from augbeam.augment.syntax import NEED_PYTHON
+from augbeam.augment.compile import translation_of
+from augbeam.augment.spec.parse import NEED_PYTHON
 
 ROOT = Path(__file__).parents[2]
 SEEDS_AND_NAME = ("seed", "name", "random_state", "deterministic")
@@ -18,7 +18,7 @@ HOW = {
     "direct": ("no, but takes a shortcut", "nothing"),
     "hsv": ("into a table of its own, in HSV", "nothing"),
     "flow": ("as its children are", "what its children move"),
-    "bend": ("no", "everything"),
+    "nonlinear": ("no", "everything"),
     "pooling": ("no", "everything, with `keep_size: false`"),
     "blanking": ("no", "nothing; drops every object of a blanked image"),
     "labels": ("does no pixel work", "nothing; drops objects"),
@@ -85,7 +85,7 @@ def page():
 
     sections = {}
     for name, kind in augmenters().items():
-        fused, moves = HOW[entry_for_class(kind).how]
+        fused, moves = HOW[translation_of(kind).how]
         if moves == "nothing" and {"children", "foreground"} & {each.rstrip("!") for each in arguments(kind)}:
             moves = "nothing; with a child that moves pixels, refused for labelled data"
         note = " (from Python only)" if name in NEED_PYTHON else ""
@@ -98,7 +98,7 @@ def page():
     return text + "".join(f"| `{name}` | {listed(kind)} |\n" for name, kind in parameters().items())
 
 
-FILES = {ROOT / "augment/catalogue.py": catalogue, ROOT / "docs/augmenters.md": page}
+FILES = {ROOT / "augment/spec/catalogue.py": catalogue, ROOT / "docs/augmenters.md": page}
 
 if __name__ == "__main__":
     for path, make in FILES.items():

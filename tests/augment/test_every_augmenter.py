@@ -8,10 +8,10 @@ import yaml
 from make_reference import FILES
 from painted_scenes import recipe, textured
 
-from augbeam.augment.catalogue import AUGMENTERS, PARAMETERS
-from augbeam.augment.picture import Picture
-from augbeam.augment.scene import Objects, Scene
-from augbeam.records.errors import JobError
+from augbeam.augment.spec.catalogue import AUGMENTERS, PARAMETERS
+from augbeam.core.errors import JobError
+from augbeam.core.images.picture import Picture
+from augbeam.core.model import Objects, Scene
 
 REFUSED = {"Jigsaw", "RandAugment", "pillike.Affine", "imgcorruptlike.ElasticTransform"}
 CHANGE_NOTHING = {"Identity", "Noop", "AssertShape", "ClipCBAsToImagePlanes", "RemoveCBAsByOutOfImageFraction"}

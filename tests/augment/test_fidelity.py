@@ -8,9 +8,10 @@ from painted_scenes import psnr, recipe, textured, through
 from public_data import public
 from scipy import stats
 
-from augbeam.augment import build, iaa, iap
-from augbeam.augment.picture import Picture
-from augbeam.augment.scene import Objects, Scene
+from augbeam.augment import iaa, iap
+from augbeam.augment.spec import build
+from augbeam.core.images.picture import Picture
+from augbeam.core.model import Objects, Scene
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -143,7 +144,7 @@ def test_photographs_are_at_30_db_or_more(steps):
     ],
 )
 def test_steps_that_imgaug_draws_match_it_on_the_same_generator(make, monkeypatch):
-    from augbeam.augment.dice import Dice, imgaug
+    from augbeam.augment.rng import Rng, imgaug
 
     def generator(*_):
         rng = imgaug.random.RNG(5)
@@ -151,7 +152,7 @@ def test_steps_that_imgaug_draws_match_it_on_the_same_generator(make, monkeypatc
 
     pixels, theirs = textured(160, 120), make()
     theirs.random_state = imgaug.random.RNG(5)
-    monkeypatch.setattr(Dice, "imgaug_rng", generator)
+    monkeypatch.setattr(Rng, "imgaug_rng", generator)
     assert psnr(through(make(), pixels), theirs(image=pixels)) > 33
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from painted_scenes import apply, boxes_in_pixels, extent, painted, recipe, textured, with_masks
 
-from augbeam.augment.picture import Picture
-from augbeam.augment.scene import Objects, Scene
-from augbeam.records.errors import JobError
+from augbeam.core.errors import JobError
+from augbeam.core.images.picture import Picture
+from augbeam.core.model import Objects, Scene
 
 EYES = ("left_eye", "right_eye", "nose")
 
@@ -18,7 +18,7 @@ def test_a_crop_shifts_boxes_and_changes_the_size():
     outcome = apply("[Crop: {px: [5, 0, 0, 10], keep_size: false}]", painted(200, 100, [(20, 10, 60, 30)]))
     assert outcome.scene.picture.pixels.shape == (95, 190, 3)
     assert boxes_in_pixels(outcome) == pytest.approx(np.array([[10, 5, 50, 25]]))
-    assert outcome.fates[0].area_scale == pytest.approx([1])
+    assert outcome.changes[0].area_scale == pytest.approx([1])
 
 
 def disc(masked):
@@ -50,9 +50,9 @@ def test_what_a_crop_removed_does_not_come_back(keep_going):
     steps = f"[Crop: {{px: [0, 25, 0, 0], keep_size: false}}, TranslateX: {{px: -30}}{keep_going}]"
     outcome = apply(steps, painted(100, 100, [(60, 10, 90, 40), (80, 50, 95, 70)]))
     assert boxes_in_pixels(outcome) == pytest.approx(np.array([[30, 10, 45, 40]]))
-    assert outcome.fates[0].kept.tolist() == [0]
-    assert outcome.fates[0].dropped == {1: "out of frame"}
-    assert outcome.fates[0].area_scale == pytest.approx([0.5])
+    assert outcome.changes[0].kept.tolist() == [0]
+    assert outcome.changes[0].dropped == {1: "out of frame"}
+    assert outcome.changes[0].area_scale == pytest.approx([0.5])
     assert extent(outcome.scene.picture.pixels.any(axis=2)).tolist() == [30, 10, 45, 40]
 
 
@@ -94,8 +94,8 @@ def test_border_modes_that_copy_objects_are_refused_for_labelled_data_only(step,
 )
 def test_min_visibility(steps, least, kept, masked):
     scene = painted(500, 500, [(0, 0, 100, 100)])
-    (fate,) = apply(steps, with_masks(scene) if masked else scene, min_visibility=least).fates
-    assert fate.dropped == ({} if kept else {0: "below min_visibility"})
+    (change,) = apply(steps, with_masks(scene) if masked else scene, min_visibility=least).changes
+    assert change.dropped == ({} if kept else {0: "below min_visibility"})
 
 
 def face(names=EYES):
@@ -117,13 +117,13 @@ def face(names=EYES):
 def test_a_flip_swaps_left_and_right(names, pairs):
     outcome = apply("[Fliplr: 1]", face(names), keypoint_pairs=pairs)
     np.testing.assert_allclose(outcome.scene.objects[0].keypoints[0, :, 0], [0.7, 0.4, np.nan])
-    assert outcome.fates[0].keypoint_order.tolist() == [1, 0, 2]
+    assert outcome.changes[0].keypoint_order.tolist() == [1, 0, 2]
 
 
 def test_two_flips_swap_nothing():
     twice = apply("[Fliplr: 1, Fliplr: 1]", face())
     np.testing.assert_allclose(twice.scene.objects[0].keypoints, face().objects[0].keypoints)
-    assert apply("[Fliplr: 1, Flipud: 1]", face()).fates[0].keypoint_order is None
+    assert apply("[Fliplr: 1, Flipud: 1]", face()).changes[0].keypoint_order is None
 
 
 def test_keypoints_that_cannot_be_told_apart_are_not_mirrored():
@@ -154,7 +154,7 @@ def test_masks_keep_their_values_and_line_up(on, mask_size, steps):
     assert (moved.shape, moved.dtype, set(np.unique(moved))) == ((100, 200), on.dtype, {0, on})
     assert ((moved > 0) != (outcome.scene.picture.pixels[..., 0] > 167)).sum() < 30
     assert boxes_in_pixels(outcome)[0] == pytest.approx(extent(moved))
-    assert outcome.fates[0].area_scale == pytest.approx([(moved > 0).sum() / 3000], abs=0.01)
+    assert outcome.changes[0].area_scale == pytest.approx([(moved > 0).sum() / 3000], abs=0.01)
 
 
 def test_an_empty_mask_leaves_its_object_to_the_box_and_a_tiny_one_survives_shrinking():
@@ -202,12 +202,12 @@ def test_every_box_is_proper_as_float32():
 
 def test_a_sliver_is_dropped_by_name():
     outcome = apply("[TranslateX: {percent: -0.199}]", painted(200, 100, [(10, 10, 40, 40)]))
-    assert outcome.fates[0].dropped == {0: "sliver"}
+    assert outcome.changes[0].dropped == {0: "sliver"}
 
 
 @pytest.mark.parametrize("step", ["TotalDropout: 1", "Dropout2d: {p: 1, nb_keep_channels: 0}"])
 def test_a_blanked_image_has_no_objects(step):
-    assert apply(f"[{step}]", painted(90, 60, [(10, 10, 40, 40)])).fates[0].dropped == {0: "image blanked"}
+    assert apply(f"[{step}]", painted(90, 60, [(10, 10, 40, 40)])).changes[0].dropped == {0: "image blanked"}
 
 
 def test_further_box_sets_and_layers_move_too():
@@ -221,7 +221,7 @@ def test_further_box_sets_and_layers_move_too():
     assert extent(layer.pixels[..., 0]).tolist() == [140, 10, 180, 30]
 
 
-STRAIGHT = [
+LINEAR = [
     "Fliplr: 0.7",
     "Flipud: 0.7",
     "Rot90: {k: [0, 3], keep_size: false}",
@@ -249,7 +249,7 @@ STRAIGHT = [
     "GaussianBlur: 0.4",
     "Multiply: [0.98, 1.02]",
 ]
-BENT = [
+NONLINEAR = [
     "ElasticTransformation: {alpha: [20, 80], sigma: [6, 9]}",
     "ElasticTransformation: {alpha: 50, sigma: 7, order: 0}",
     "PiecewiseAffine: [0.01, 0.04]",
@@ -259,9 +259,9 @@ BENT = [
 
 def random_case(seed):
     rng = random.Random(seed)
-    steps = rng.choices(STRAIGHT, k=rng.randint(1, 4))
+    steps = rng.choices(LINEAR, k=rng.randint(1, 4))
     if seed % 5 == 0:
-        steps.insert(rng.randint(0, len(steps)), rng.choice(BENT))
+        steps.insert(rng.randint(0, len(steps)), rng.choice(NONLINEAR))
     width, height = rng.randint(150, 220), rng.randint(100, 140)
     corners = [(rng.randint(0, width - 50), rng.randint(0, height - 50)) for _ in range(3)]
     boxes = [(x, y, x + rng.randint(16, 50), y + rng.randint(16, 50)) for x, y in corners]
@@ -274,11 +274,11 @@ def check_random_case(seed):
     """A box holds all that is clearly its object's colour, and reaches no further than a trace of that colour."""
     steps, scene = random_case(seed)
     outcome = apply(steps, scene, seed)
-    pixels, (objects,), (fate,) = outcome.scene.picture.pixels, outcome.scene.objects, outcome.fates
-    assert sorted([*fate.kept, *fate.dropped]) == [0, 1, 2]
-    for channel in fate.dropped:
+    pixels, (objects,), (change,) = outcome.scene.picture.pixels, outcome.scene.objects, outcome.changes
+    assert sorted([*change.kept, *change.dropped]) == [0, 1, 2]
+    for channel in change.dropped:
         assert not cv2.erode((pixels[..., channel] > 160).view(np.uint8), np.ones((2, 2)), borderValue=0).any(), steps
-    for index, (channel, box) in enumerate(zip(fate.kept, boxes_in_pixels(outcome), strict=True)):
+    for index, (channel, box) in enumerate(zip(change.kept, boxes_in_pixels(outcome), strict=True)):
         clear, trace = extent(pixels[..., channel] > 160), extent(pixels[..., channel] > 8)
         assert trace is not None, steps
         assert ((box - trace) * (-1, -1, 1, 1)).max() <= 2.5, steps
@@ -299,4 +299,4 @@ def test_random_recipes_keep_every_label_on_its_object(first_seed):
 @pytest.mark.parametrize(("shift", "reason"), [(-39, "sliver"), (-41, "out of frame")])
 def test_a_bent_mask_at_the_very_edge(shift, reason):
     steps = f"[TranslateX: {{px: {shift}}}, ElasticTransformation: {{alpha: 0.1, sigma: 5}}]"
-    assert apply(steps, with_masks(painted(200, 100, [(10, 10, 40, 40)]))).fates[0].dropped == {0: reason}
+    assert apply(steps, with_masks(painted(200, 100, [(10, 10, 40, 40)]))).changes[0].dropped == {0: reason}

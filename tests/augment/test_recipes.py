@@ -12,12 +12,12 @@ import yaml
 from commands import call
 from painted_scenes import apply, boxes_in_pixels, extent, painted, recipe, textured, through
 
-from augbeam.augment import compat, iaa
-from augbeam.augment.picture import Picture
+from augbeam.augment import iaa, imgaug_compat
 from augbeam.augment.recipe import Recipe
-from augbeam.augment.scene import Scene
 from augbeam.augment.settings import AugmentSettings
-from augbeam.records.errors import AugbeamError, BadRecord, JobError
+from augbeam.core.errors import AugbeamError, BadRecord, JobError
+from augbeam.core.images.picture import Picture
+from augbeam.core.model import Scene
 
 
 def python(code, **environment):
@@ -134,9 +134,9 @@ def test_a_missing_libgl_gets_the_fix(monkeypatch):
     def fail(name):
         raise ImportError("libGL.so.1: cannot open shared object file")
 
-    monkeypatch.setattr(compat.importlib, "import_module", fail)
+    monkeypatch.setattr(imgaug_compat.importlib, "import_module", fail)
     with pytest.raises(AugbeamError, match="opencv-python-headless"):
-        compat.import_opencv()
+        imgaug_compat.import_opencv()
 
 
 USERS_FILE = """

@@ -10,8 +10,8 @@ import pytest
 from commands import call, dataset, upload
 from stand_ins import BUCKET, FakeDataflow
 
-from augbeam.records.storage import LocalFile
-from augbeam.transforms.object_store import ObjectFile
+from augbeam.core.storage.location import LocalFile
+from augbeam.core.storage.object_store import ObjectFile
 
 ROOT = Path(__file__).parents[2]
 AIRFLOW = ROOT / ".venv-airflow"

@@ -13,10 +13,10 @@ from commands import augbeam, dataset, upload
 from stand_ins import dask_cluster
 
 from augbeam import run
-from augbeam.records.errors import AugbeamError, BadRecord, JobError
-from augbeam.records.storage import LocalFile
-from augbeam.runners.launch import choose_runner
-from augbeam.transforms.object_store import ObjectFile
+from augbeam.core.errors import AugbeamError, BadRecord, JobError
+from augbeam.core.storage.location import LocalFile
+from augbeam.core.storage.object_store import ObjectFile
+from augbeam.runners.choose import choose_runner
 
 
 @pytest.fixture(scope="module")

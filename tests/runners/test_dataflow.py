@@ -17,10 +17,10 @@ from commands import augbeam, call, upload
 from google.cloud import dataflow
 from stand_ins import FakeDataflow
 
-from augbeam.records.errors import AugbeamError, DataError, JobError
-from augbeam.runners.launch import choose_runner
-from augbeam.runners.wheels import worker_wheels
-from augbeam.transforms.object_store import ObjectFile
+from augbeam.core.errors import AugbeamError, DataError, JobError
+from augbeam.core.storage.object_store import ObjectFile
+from augbeam.runners.choose import choose_runner
+from augbeam.runners.dataflow.wheels import worker_wheels
 
 FLEX = Path(__file__).parents[2] / "runners/flex"
 CLOUD = ["--runner=DataflowRunner", "--project=my-project", "--region=europe-west1"]

@@ -1,9 +1,8 @@
 import pytest
 from apache_beam.options.pipeline_options import GoogleCloudOptions, WorkerOptions
 
-from augbeam.records.errors import JobError
-from augbeam.runners import local
-from augbeam.runners.launch import choose_runner
+from augbeam.core.errors import JobError
+from augbeam.runners.choose import choose_runner
 
 
 @pytest.mark.parametrize(
@@ -52,6 +51,6 @@ def test_flags_as_airflow_and_flex_templates_pass_them():
     ],
 )
 def test_a_process_for_each_core_unless_the_input_is_small(monkeypatch, cores, flags, small, workers, in_processes):
-    monkeypatch.setattr(local, "usable_cores", lambda: cores)
+    monkeypatch.setattr("augbeam.runners.local.runner.usable_cores", lambda: cores)
     runner = choose_runner(flags, small)
     assert (runner.is_local, runner.workers, runner.in_processes) == (True, workers, in_processes)

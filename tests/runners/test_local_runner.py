@@ -14,8 +14,8 @@ import pytest
 from commands import PROCESSES, call
 from waiting import has_ended, heed_ctrl_c, wait_for
 
-from augbeam.records.errors import AugbeamError, BadRecord, JobError
-from augbeam.runners.launch import choose_runner
+from augbeam.core.errors import AugbeamError, BadRecord, JobError
+from augbeam.runners.choose import choose_runner
 
 THREADS = ["--direct_num_workers=2", "--direct_running_mode=multi_threading"]
 either_mode = pytest.mark.parametrize("flags", [THREADS, PROCESSES], ids=["threads", "processes"])

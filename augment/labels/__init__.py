@@ -1,0 +1,1 @@
+"""Moves boxes, masks and keypoints as their pixels moved."""

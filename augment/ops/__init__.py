@@ -1,0 +1,1 @@
+"""imgaug's augmenters, translated into steps that can be fused."""

@@ -1,0 +1,1 @@
+"""Carries out fused steps on pixels."""

@@ -1,0 +1,112 @@
+"""A picture part of the way through a draw. Steps that can be fused pile up, and are carried out together."""
+
+import numpy as np
+
+from ...core.errors import BadRecord
+from ...core.images.codec import is_too_large
+from ...core.images.picture import Picture, Pixels
+from ...core.model import Scene
+from .. import geometry
+from ..geometry import Motion, PixelMap, Warp
+from . import lut
+from .lut import Table
+from .resample import Cutoff, Resampling
+from .warp import Border
+
+
+class Canvas:
+    """What it shows is its base, put through a table, a resampling and another table, each of which may be absent."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self.width, self.height = scene.picture.width, scene.picture.height
+        self.motion = Motion(self.width, self.height)
+        self._base = scene.picture
+        self._before: Table | None = None
+        self._resampling: Resampling | None = None
+        self._after: Table | None = None
+
+    @property
+    def channels(self) -> int:
+        return self._base.channels
+
+    @property
+    def colours(self) -> int:
+        """How many of the channels are not alpha."""
+        return self.channels - 1 if self.channels in (2, 4) else self.channels
+
+    @property
+    def is_8_bit(self) -> bool:
+        return self._base.dtype == np.uint8
+
+    @property
+    def is_resampled(self) -> bool:
+        return self._resampling is not None and self._resampling.interpolation is not None
+
+    def move(self, warp: Warp, interpolation: int | None = None, border: Border | None = None) -> None:
+        """Without an interpolation pixels only change places; without a border the step stays inside the frame."""
+        check_size(warp.width, warp.height)
+        if self._after is not None and (interpolation is not None or border is not None):
+            self._bring_table_forward(self._after)
+        if self._resampling is None or not self._resampling.add(warp, interpolation, border):
+            if self._resampling is not None:
+                self.picture()
+            self._resampling = Resampling(self.width, self.height)
+            self._resampling.add(warp, interpolation, border)
+        self._record(warp)
+
+    def recolour(self, table: Table) -> None:
+        if self.colours < self.channels:
+            table = np.hstack([np.broadcast_to(table, (256, self.colours)), lut.LEVELS])
+        self._after = lut.then(self._after, table)
+
+    def redraw(self, pixels: Pixels, movement: Warp | PixelMap | None = None) -> None:
+        """Take the result of a step that was given `pixels()`."""
+        self._base = Picture.from_pixels(pixels, self._base.lossy)
+        if movement is not None:
+            self._record(movement)
+        self.width, self.height = self._base.width, self._base.height
+
+    def pixels(self) -> Pixels:
+        """Not to be written to."""
+        return self.picture().pixels
+
+    def picture(self) -> Picture:
+        """Carry out what has piled up. If that is nothing, the picture is the same object, with its bytes."""
+        base, before, resampling, after = self._base, self._before, self._resampling, self._after
+        self._before = self._resampling = self._after = None
+        if before is not None:
+            base = Picture.from_pixels(lut.apply(before, base.pixels, in_place=False), base.lossy)
+        if resampling is not None and not _changes_nothing(resampling, base):
+            base = Picture.from_pixels(resampling.apply(base), base.lossy)
+        if after is not None and not (after == lut.LEVELS).all():
+            is_fresh = resampling is not None and bool(resampling.border or resampling.cutoffs)
+            base = Picture.from_pixels(lut.apply(after, base.pixels, in_place=is_fresh), base.lossy)
+        self._base = base
+        return base
+
+    def _record(self, movement: Warp | PixelMap) -> None:
+        self.motion.stages.append(movement)
+        self.width, self.height = movement.width, movement.height
+
+    def _bring_table_forward(self, table: Table) -> None:
+        """Put the table ahead of the resampling, so that it does not recolour what the next step fills in."""
+        if self.is_resampled and not lut.is_smooth(table):
+            self.picture()
+            return
+        self._before, self._after = lut.then(self._before, table), None
+        if (resampling := self._resampling) is not None:
+            resampling.cutoffs = [Cutoff(frame, lut.recolour_fill(fill, table)) for frame, fill in resampling.cutoffs]
+            if resampling.border:
+                resampling.border = Border(resampling.border.mode, lut.recolour_fill(resampling.border.fill, table))
+
+
+def check_size(width: int, height: int) -> None:
+    if min(width, height) <= 0 or is_too_large(width, height):
+        raise BadRecord("impossible size", f"a step would make the image {width}x{height}; check its sizes and scales")
+
+
+def _changes_nothing(resampling: Resampling, base: Picture) -> bool:
+    same_size = (resampling.width, resampling.height) == (base.width, base.height)
+    unfilled = resampling.border is None and not resampling.cutoffs
+    return same_size and unfilled and bool((resampling.matrix == geometry.IDENTITY).all())

@@ -1,0 +1,133 @@
+"""Carries out a run of fused geometric steps on pixels, resampling them once."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ...core.images.picture import Picture, Pixels
+from .. import geometry
+from ..geometry import Floats, Warp
+from .warp import Border, Region, fours, resized, shrink, warp_pixels
+
+# Interpolating skips source pixels once a picture shrinks to less than half, so it is averaged down first.
+_ALIASES_BELOW = 0.499
+# A resize on its own is given more room, in which its result is imgaug's to the last bit.
+STRONG_SHRINK = 0.334
+# A border blends over one source pixel, which looks like imgaug's as long as earlier steps enlarged that little.
+_SHARP_BORDER_UP_TO = 1.5
+# A shrunk picture may be enlarged this much in the same resampling before it looks plainly sharper than imgaug's.
+_REGAINED_UNNOTICED = 1.4
+
+
+class Cutoff(NamedTuple):
+    """A frame that the picture was cut to along the way, and the colour that a later step shows around it."""
+
+    frame: Warp
+    fill: Sequence[float]
+
+
+@dataclass
+class Resampling:
+    width: int
+    height: int
+    matrix: Floats = field(default_factory=lambda: geometry.IDENTITY)
+    interpolation: int | None = None  # OpenCV's; None while pixels only change places
+    blends: int = 0  # how many of the steps have an interpolation
+    coarsest: float = 1.0  # the least that a source pixel has measured along the way
+    region: Region | None = None  # with `border`: the part of the source that it surrounds
+    border: Border | None = None
+    cutoffs: list[Cutoff] = field(default_factory=list)
+
+    def add(self, warp: Warp, interpolation: int | None, border: Border | None) -> bool:
+        """Take in one more step, unless one resampling cannot stand for both."""
+        if interpolation is not None and self.interpolation is not None:
+            if cv2.INTER_NEAREST in (interpolation, self.interpolation):
+                return False
+            if self._regains_detail(warp):
+                return False
+            interpolation = max(interpolation, self.interpolation)
+        if border is not None:
+            region = self._whole_pixels()
+            if region and max(_scales(self.matrix)) <= _SHARP_BORDER_UP_TO:
+                self.region, self.border = region, border
+            elif border.mode == cv2.BORDER_CONSTANT:
+                self.cutoffs.append(Cutoff(Warp(self.matrix, self.width, self.height), border.fill))
+            else:
+                return False
+        self.matrix, self.width, self.height = warp.matrix.dot(self.matrix), warp.width, warp.height
+        self.coarsest = min(self.coarsest, *_scales(self.matrix))
+        if interpolation is not None:
+            self.interpolation, self.blends = interpolation, self.blends + 1
+        return True
+
+    def apply(self, picture: Picture) -> Pixels:
+        """May give the picture's own pixels, or a view of them."""
+        region = self.region or (0, 0, picture.width, picture.height)
+        whole_pixels = self._whole_pixels()
+        limit = STRONG_SHRINK if whole_pixels and self.blends == 1 else _ALIASES_BELOW
+        if self.interpolation in (None, cv2.INTER_NEAREST) or min(_scales(self.matrix)) >= limit:
+            return self._cut_resize_and_turn(picture, whole_pixels) if whole_pixels else self._warp(picture, region)
+        smaller, placing = shrink(picture, whole_pixels or region, *_scales(self.matrix))
+        # What is left to do is slight, and a cubic's overshoot would bring back what the averaging took out.
+        rest = replace(self, matrix=self.matrix.dot(placing), interpolation=cv2.INTER_LINEAR, region=None)
+        rest.cutoffs = [Cutoff(frame._replace(matrix=frame.matrix.dot(placing)), fill) for frame, fill in self.cutoffs]
+        everything = (0, 0, smaller.width, smaller.height)
+        if rest._whole_pixels() == everything:
+            return rest._cut_resize_and_turn(smaller, everything)
+        return rest._warp(smaller, everything)
+
+    def _regains_detail(self, warp: Warp) -> bool:
+        """Whether the step enlarges what was shrunk, which is how a recipe asks for a low resolution."""
+        return min(1, *_scales(warp.matrix.dot(self.matrix))) > self.coarsest * _REGAINED_UNNOTICED
+
+    def _warp(self, picture: Picture, region: Region) -> Pixels:
+        left, top, right, bottom = region
+        source = picture.pixels[top:bottom, left:right]
+        warp = Warp(self.matrix.dot(geometry.shift(left, top)), self.width, self.height)
+        interpolation = cv2.INTER_NEAREST if self.interpolation is None else self.interpolation
+        mode, colour = self.border or Border(cv2.BORDER_REPLICATE, (0,) * picture.channels)
+        parts = []
+        for four in fours(picture.channels):
+            parts.append(warp_pixels(source[..., four], warp, interpolation, Border(mode, colour[four])))
+            for frame, fill in self.cutoffs:
+                lines = geometry.sides(frame.matrix.dot(geometry.inverse(self.matrix)), frame.width, frame.height)
+                geometry.paint_outside(parts[-1], lines, fill[four])
+        return parts[0] if len(parts) == 1 else np.dstack(parts)
+
+    def _whole_pixels(self) -> Region | None:
+        """The upright rectangle of source pixels that fills the frame exactly, if there is one."""
+        if self.border or self.cutoffs or not geometry.keeps_axes(self.matrix):
+            return None
+        (a, b, x), (c, d, y), _ = self.matrix.tolist()
+        if abs(a) > abs(b):
+            xs, ys = (-x / a, (self.width - x) / a), (-y / d, (self.height - y) / d)
+        else:
+            xs, ys = (-y / c, (self.height - y) / c), (-x / b, (self.width - x) / b)
+        edges = min(xs), min(ys), max(xs), max(ys)
+        left, top, right, bottom = rounded = round(edges[0]), round(edges[1]), round(edges[2]), round(edges[3])
+        return rounded if math.dist(edges, rounded) < 1e-4 and left < right and top < bottom else None
+
+    def _cut_resize_and_turn(self, picture: Picture, region: Region) -> Pixels:
+        left, top, right, bottom = region
+        (a, b, _), (c, d, _), _ = self.matrix.tolist()
+        transposed = abs(b) > abs(a)
+        size = (self.height, self.width) if transposed else (self.width, self.height)
+        pixels = picture.pixels[top:bottom, left:right]
+        if self.interpolation is not None and size != (right - left, bottom - top):
+            whole, interpolation = pixels, self.interpolation
+            pixels = picture.shared((region, size, interpolation), lambda: resized(whole, size, interpolation)).pixels
+        if transposed:
+            pixels = cv2.transpose(pixels) if picture.channels <= 4 else pixels.swapaxes(0, 1).copy()
+        if a + b < 0 or c + d < 0:
+            pixels = cv2.flip(pixels, -1 if a + b < 0 and c + d < 0 else int(a + b < 0))
+        return np.atleast_3d(pixels)
+
+
+def _scales(matrix: Floats) -> tuple[float, float]:
+    """How long a source pixel's width and height come out."""
+    (a, b, _), (c, d, _), (_, _, w) = matrix.tolist()
+    return math.hypot(a, c) / abs(w), math.hypot(b, d) / abs(w)

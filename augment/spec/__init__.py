@@ -1,0 +1,1 @@
+"""From a job file's `steps` or `recipe` to an imgaug augmenter."""

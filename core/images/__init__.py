@@ -1,0 +1,1 @@
+"""Pictures and masks, and their encodings."""

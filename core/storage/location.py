@@ -1,0 +1,265 @@
+"""Where bytes live. Local files are here; object stores implement the same interface over Beam's FileSystems."""
+
+import abc
+import contextlib
+import glob
+import io
+import itertools
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, BinaryIO, ClassVar, NamedTuple, Self, TypeVar
+
+import google_crc32c
+
+from ..errors import DataError
+
+T = TypeVar("T")
+U = TypeVar("U")
+_REQUESTS_AT_ONCE = 16
+
+
+class FileInfo(NamedTuple):
+    location: "Location"
+    size: int
+    version: str  # changes whenever the file is written
+
+
+class Blob(NamedTuple):
+    """A reference to bytes in a file: what travels through a shuffle in their place."""
+
+    location: "Location"
+    offset: int
+    length: int
+    checksum: int  # CRC-32C
+
+
+@dataclass(frozen=True, order=True)
+class Location(abc.ABC):
+    """An absolute path or a URL. A missing file raises FileNotFoundError; any other failure, OSError."""
+
+    path: str
+    is_local: ClassVar[bool]
+
+    def __str__(self) -> str:
+        return self.path
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
+        return type(self), (self.path,)  # smaller than the default, and one travels with every frame
+
+    def __truediv__(self, name: str) -> Self:
+        return type(self)(f"{self.path.removesuffix('/')}/{name}")
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def parent(self) -> Self:
+        return type(self)(self.path.rpartition("/")[0] or "/")
+
+    @property
+    def real(self) -> Self:
+        """With links followed."""
+        return type(self)(os.path.realpath(self.path)) if self.is_local else self
+
+    def read(self) -> bytes:
+        with self.open() as file:
+            return file.read()
+
+    def write(self, data: bytes) -> None:
+        with self.create() as file:
+            file.write(data)
+
+    @abc.abstractmethod
+    def open(self) -> BinaryIO:
+        """The file's bytes as they are stored, seekable, for reading mostly in order."""
+
+    @abc.abstractmethod
+    def create(self, durable: bool = False) -> contextlib.AbstractContextManager[BinaryIO]:
+        """A file that appears whole, with its folders, or not at all. A durable one survives a power cut."""
+
+    @abc.abstractmethod
+    def info(self) -> FileInfo | None:
+        """None where there is no such file."""
+
+    @abc.abstractmethod
+    def walk(self) -> list[FileInfo]:
+        """Every file at any depth under this folder, in order of path."""
+
+    @abc.abstractmethod
+    def glob(self) -> list[Self]:
+        """The files and folders that this pattern matches, in order of path."""
+
+    @abc.abstractmethod
+    def delete_tree(self) -> None:
+        """Remove this folder, if it is there."""
+
+    @classmethod
+    @abc.abstractmethod
+    def delete(cls, files: Sequence[Self]) -> None:
+        """Remove those of the files that are there."""
+
+    @classmethod
+    @abc.abstractmethod
+    def move(cls, moves: Sequence[tuple[Self, Self]]) -> None:
+        """Give files new names, replacing what is there. Each appears whole, but not all at one moment."""
+
+    @classmethod
+    @abc.abstractmethod
+    def read_blobs(cls, blobs: Sequence[Blob]) -> Iterator[bytes]:
+        """The bytes that each blob points at, in order and unchecked, with little held in memory."""
+
+
+class _WrittenBehind(io.BufferedWriter):
+    """Sends a large file to the disk as it grows, so that it does not fill the page cache or wait all at the end."""
+
+    _unsent = 0
+
+    def write(self, data: Any) -> int:
+        self._unsent += len(data)
+        if self._unsent > 8 << 20 and hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(self.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            self._unsent = 0
+        return super().write(data)
+
+
+class LocalFile(Location):
+    is_local = True
+
+    def open(self) -> BinaryIO:
+        return open(self.path, "rb")
+
+    @contextlib.contextmanager
+    def create(self, durable: bool = False) -> Iterator[BinaryIO]:
+        os.makedirs(self.parent.path, exist_ok=True)
+        partial = self.parent / f".{uuid.uuid4().hex}.partial"
+        try:
+            with _WrittenBehind(io.FileIO(partial.path, "w")) if durable else open(partial.path, "wb") as file:
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            os.replace(partial.path, self.path)
+        except BaseException as error:
+            if isinstance(error, OSError) and error.errno and error.filename in (None, partial.path):
+                error.filename = self.path
+            with contextlib.suppress(OSError):
+                os.remove(partial.path)
+            raise
+
+    def info(self) -> FileInfo | None:
+        if not os.path.isfile(self.path):
+            return None
+        status = os.stat(self.path)
+        return FileInfo(self, status.st_size, str(status.st_mtime_ns))
+
+    def walk(self) -> list[FileInfo]:
+        found, seen = [], set()
+        for folder, subfolders, names in os.walk(self.path, onerror=_refuse_unreadable, followlinks=True):
+            subfolders.sort()
+            if (real := os.path.realpath(folder)) in seen:
+                subfolders.clear()  # a link back to where we have been
+                continue
+            seen.add(real)
+            for location in (type(self)(folder) / name for name in names):
+                if info := location.info():
+                    found.append(info)
+                elif "/." not in location.path[len(self.path) :]:
+                    refuse_broken_link(location.path)
+        return sorted(found)
+
+    def glob(self) -> list[Self]:
+        parts = self.path.split("/")
+        for depth in (depth for depth in range(1, len(parts)) if glob.has_magic(parts[depth])):
+            for folder in glob.glob("/".join(parts[: depth + (parts[depth] == "**")]) + "/", recursive=True):
+                try:  # glob passes over what it may not read
+                    os.scandir(folder).close()
+                except OSError as error:
+                    _refuse_unreadable(error)
+        return sorted(map(type(self), glob.glob(self.path, recursive=True)))
+
+    def delete_tree(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(self.path)
+
+    @classmethod
+    def delete(cls, files: Sequence[Self]) -> None:
+        for file in files:
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(file.path)
+
+    @classmethod
+    def move(cls, moves: Sequence[tuple[Self, Self]]) -> None:
+        for source, target in moves:
+            os.makedirs(target.parent.path, exist_ok=True)
+            os.replace(source.path, target.path)
+
+    @classmethod
+    def read_blobs(cls, blobs: Sequence[Blob]) -> Iterator[bytes]:
+        for location, neighbours in itertools.groupby(blobs, lambda blob: blob.location):
+            with open(location.path, "rb", buffering=0) as file:
+                yield from (os.pread(file.fileno(), blob.length, blob.offset) for blob in neighbours)
+
+
+def refuse_broken_link(path: str) -> None:
+    if os.path.islink(path) and not os.path.exists(path):
+        raise DataError(f"{path} is a link to {os.readlink(path)}, which is not there. Restore it, or remove the link.")
+
+
+def _refuse_unreadable(error: OSError) -> None:
+    name = os.path.basename(os.path.normpath(error.filename))
+    if isinstance(error, PermissionError) and not name.startswith(".") and name != "lost+found":
+        raise DataError(f"The folder {error.filename} may not be read. Give permission, or name paths that avoid it.")
+
+
+def checksum(data: bytes, start: int = 0) -> int:
+    """CRC-32C, continued from `start`."""
+    return int(google_crc32c.extend(start, data))
+
+
+def fetch(blobs: Iterable[Blob]) -> Iterator[bytes]:
+    """The bytes that each blob points at, checked to be the ones that it was made from."""
+    wanted = list(blobs)
+    stores = {type(blob.location) for blob in wanted}
+    streams = {store: store.read_blobs([blob for blob in wanted if type(blob.location) is store]) for store in stores}
+    for blob in wanted:
+        data = next(streams[type(blob.location)])
+        if len(data) != blob.length or checksum(data) != blob.checksum:
+            raise DataError(
+                f"{blob.location} changed while the job ran, near offset {blob.offset}. "
+                "Run the job again once nothing is writing to it."
+            )
+        yield data
+
+
+def in_parallel(request: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """For requests that mostly wait, as those to an object store do."""
+    shares = [items[start::_REQUESTS_AT_ONCE] for start in range(min(len(items), _REQUESTS_AT_ONCE))]
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        done = list(pool.map(lambda share: list(map(request, share)), shares))
+    return [done[index % _REQUESTS_AT_ONCE][index // _REQUESTS_AT_ONCE] for index in range(len(items))]
+
+
+@contextlib.contextmanager
+def spooling(location: Location) -> Iterator[Callable[[bytes], Blob]]:
+    """Gives a function that adds bytes to a work file and says where they are. Unused, it makes no file."""
+    with contextlib.ExitStack() as stack:
+        file, end = None, 0
+
+        def add(part: bytes) -> Blob:
+            nonlocal file, end
+            file = file or stack.enter_context(location.create())
+            file.write(part)
+            end += len(part)
+            return Blob(location, end - len(part), len(part), checksum(part))
+
+        yield add
+
+
+def spool(location: Location, parts: Iterable[bytes]) -> list[Blob]:
+    with spooling(location) as add:
+        return list(map(add, parts))

@@ -1,0 +1,1 @@
+"""`augbeam inspect`: what is in an input."""

@@ -1,0 +1,1 @@
+"""`augbeam preview`: what a job would write."""

@@ -1,0 +1,1 @@
+"""report.html, and the parts that the preview's page shares with it."""

@@ -1,0 +1,199 @@
+"""Frames as film strips: a small JPEG of each, with its boxes, masks and keypoints laid over it by the browser."""
+
+import base64
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import simplejpeg
+from markupsafe import Markup
+from numpy.typing import NDArray
+
+from ...core.images import codec
+from ...core.storage.location import in_parallel
+from ...records.clips import Frame
+from ...records.example import Record
+from ...records.parser import Parser
+from .html import Content, section, tag
+from .units import counted, dimensions, shortened
+
+COLOURS = 10  # in page.css
+MOST_BOXES = 200  # drawn on one frame
+_MOST_NAMED = 5  # with more boxes than this, a name shows only under the pointer
+_SIDE, _QUALITY = 480, 80
+
+
+@dataclass(frozen=True)
+class Strip:
+    title: str
+    record: Record  # in the sequence layout
+    dropped: Mapping[tuple[int, int], str] = field(default_factory=dict)  # the reason, by step and box
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One window or record: as it was read and as it is written, or only the latter if nothing is augmented."""
+
+    strips: Sequence[Strip]
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Palette:
+    ranks: Mapping[str, int]
+
+    @classmethod
+    def of(cls, classes: Mapping[str, Mapping[str, Any]]) -> "Palette":
+        """From the ledger's classes, so that the commonest differ in colour."""
+        return cls({name: rank for rank, name in enumerate(sorted(classes, key=lambda name: -classes[name]["read"]))})
+
+    def __call__(self, name: str) -> str:
+        return f"c{self.ranks.get(name, zlib.crc32(name.encode())) % COLOURS}"
+
+
+def gallery(title: str, comparisons: Sequence[Comparison], palette: Palette, note: str | None = None) -> Content:
+    if not comparisons:
+        return None
+    most = max(int(one.strips[0].record.context["clip/frames"][0]) for one in comparisons)
+    cards = in_parallel(lambda comparison: _card(comparison, palette), comparisons)
+    return section(
+        title,
+        tag("label.switch", tag("input", type="checkbox", checked=""), " Labels"),
+        tag("p.note", note) if note else None,
+        tag(f"div.gallery.{'film' if most > 1 else 'still'}", cards, style=f"--frames:{most}"),
+    )
+
+
+def _card(comparison: Comparison, palette: Palette) -> Markup:
+    try:
+        clips = [Parser().parse(strip.record).frames for strip in comparison.strips]
+        strips = [_strip(strip, frames, palette) for strip, frames in zip(comparison.strips, clips, strict=True)]
+    except Exception as error:  # a picture is never worth a finished job
+        return tag("figure.card", tag("p.note.unshown", f"This sample cannot be shown: {shortened(str(error))}"))
+    first = clips[0]
+    title = " … ".join(dict.fromkeys(shortened(one.name or "(no name)", 80) for one in (first[0], first[-1])))
+    lost = sum(frame.box_count for frame in first) - sum(frame.box_count for frame in clips[-1])
+    reasons = ", ".join(sorted(set(comparison.strips[0].dropped.values())))
+    is_crowded = any(frame.box_count > _MOST_NAMED for frame in first)
+    names = list(dict.fromkeys(name for frame in first for name in frame.classes())) if is_crowded else []
+    notes = [
+        tag("span.lost", f"{counted(lost, 'box')} dropped", reasons and f": {reasons}") if lost else None,
+        tag("span", comparison.remark) if comparison.remark else None,
+        (swatch(name, palette) for name in names[:COLOURS]),
+    ]
+    return tag(
+        "figure.card.crowded" if is_crowded else "figure.card",
+        tag("figcaption", title, title=title),
+        tag("div.strips", strips),
+        tag("p.note.remarks", notes),
+    )
+
+
+def swatch(name: str, palette: Palette) -> Markup:
+    return tag("span.name", tag(f"i.swatch.{palette(name)}"), tag("bdi", shortened(name, 80)))
+
+
+def _strip(strip: Strip, frames: Sequence[Frame], palette: Palette) -> Markup:
+    image, boxes = frames[0].image, sum(frame.box_count for frame in frames)
+    facts = [dimensions(image.width, image.height), counted(boxes, "box")][: 1 + bool(boxes)]
+    if any(frame.box_count > MOST_BOXES for frame in frames):
+        facts.append(f"{MOST_BOXES} drawn on a frame")
+    pictures = (
+        _frame(frame, {box: why for (at, box), why in strip.dropped.items() if at == step}, palette)
+        for step, frame in enumerate(frames)
+    )
+    return tag("div.strip", tag("p", tag("b", strip.title), " ", " · ".join(facts)), tag("div.frames", pictures))
+
+
+def _frame(frame: Frame, dropped: Mapping[int, str], palette: Palette) -> Markup:
+    name, classes = shortened(frame.name or ""), frame.classes()
+    source = f"data:image/jpeg;base64,{base64.b64encode(_thumbnail(frame)).decode()}"
+    corners = [box for boxes in frame.boxes for box in boxes[:MOST_BOXES].tolist()][:MOST_BOXES]
+    boxes = (_box(box, classes[index], dropped.get(index), palette) for index, box in enumerate(corners))
+    shapes = list(_shapes(frame, [palette(name) for name in classes[:MOST_BOXES]]))
+    return tag(
+        "div.frame",
+        tag("img", src=source, alt=name, title=name),
+        tag("svg", shapes, viewBox="0 0 1 1", preserveAspectRatio="none") if shapes else None,
+        boxes,
+        style=f"--shape:{frame.image.width / frame.image.height:.5f}",
+    )
+
+
+def _box(corners: Sequence[float], name: str, dropped: str | None, palette: Palette) -> Markup:
+    left, top, right, bottom = corners
+    text = shortened(name, 60)
+    return tag(
+        f"span.box.{'dropped' if dropped else palette(name)}{'.high' * (top < 0.1)}{'.right' * (left > 0.7)}",
+        tag("b", f"\N{MULTIPLICATION SIGN} {text}" if dropped else text),
+        title=f"{text}, dropped: {dropped}" if dropped else text,
+        style=f"left:{left:.2%};top:{top:.2%};width:{right - left:.2%};height:{bottom - top:.2%}",
+    )
+
+
+def _shapes(frame: Frame, colours: Sequence[str]) -> Iterator[Markup]:
+    """Masks and keypoints, in fractions of the picture."""
+    if not frame.box_count or not any(one.masks or one.keypoints for one in frame.layout.box_sets):
+        return
+    from ...stages.scene_codec import scene_of  # imports OpenCV
+
+    each_colour = iter(colours)
+    for objects in scene_of(frame).objects:
+        for index, colour in zip(range(len(objects.boxes)), each_colour, strict=False):
+            if objects.masks:
+                yield _mask(objects.masks[index], colour)
+            if objects.keypoints is not None:
+                yield from _keypoints(objects.keypoints[index], objects.keypoint_names)
+
+
+def _mask(mask: NDArray[Any], colour: str) -> Markup:
+    import cv2
+
+    is_set = mask > mask.max() / 2 if mask.dtype.kind == "f" else mask > 0
+    small = _shrunk(is_set.astype(np.uint8) * np.uint8(255)) > 127
+    outlines = cv2.findContours(small.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    largest = sorted(outlines, key=len)[-50:]
+    path = "".join(f"M{' '.join(map(str, cv2.approxPolyDP(one, 0.7, True).ravel().tolist()))}Z" for one in largest)
+    scale = f"scale({1 / small.shape[1]:.6g} {1 / small.shape[0]:.6g}) translate(.5 .5)"
+    return tag(f"path.mask.{colour}", d=path, transform=scale)
+
+
+def _keypoints(points: NDArray[np.float64], names: Sequence[str]) -> Iterator[Markup]:
+    """Left and right differ in colour, which shows whether they change places in a mirror."""
+    sides = [next((side for side in ("left", "right") if side in name.lower()), "middle") for name in names]
+    dots: dict[str, str] = {}
+    for index, (x, y) in enumerate(points.tolist()):
+        if not np.isnan(x):
+            side = sides[index] if index < len(sides) else "middle"
+            dots[side] = f"{dots.get(side, '')}M{x:.4f} {y:.4f}h0"
+    if dots:
+        yield tag("path.halo", d="".join(dots.values()))
+    yield from (tag(f"path.point.{side}", d=path) for side, path in dots.items())
+
+
+def _thumbnail(frame: Frame) -> bytes:
+    data, image = frame.features[frame.layout.image][0], frame.image
+    pixels = None
+    if image.format == "jpeg":  # the decoder shrinks as it goes, which is most of the saving
+        factor = max(1, max(image.height, image.width) / _SIDE)
+        pixels = codec.decode_plain_jpeg(data, 3, int(image.height / factor) or 1, int(image.width / factor) or 1)
+    pixels = _as_rgb(_shrunk(codec.decode(data) if pixels is None else pixels))
+    return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), _QUALITY, "RGB", "420"))
+
+
+def _shrunk(pixels: NDArray[Any]) -> NDArray[Any]:
+    height, width = pixels.shape[:2]
+    if (factor := max(height, width) / _SIDE) <= 1.5:
+        return pixels
+    import cv2
+
+    return cv2.resize(pixels, (round(width / factor) or 1, round(height / factor) or 1), interpolation=cv2.INTER_AREA)
+
+
+def _as_rgb(pixels: NDArray[Any]) -> NDArray[np.uint8]:
+    """Alpha is left out, as a trainer's decoder leaves it. 16-bit values are stretched, or most would look black."""
+    pixels = np.atleast_3d(pixels)
+    colour = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., [0, 0, 0]]
+    return colour if colour.dtype == np.uint8 else (colour * (255 / max(int(colour.max()), 1))).astype(np.uint8)

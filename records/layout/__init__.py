@@ -1,0 +1,1 @@
+"""What each feature of a record means, told from the features' names."""

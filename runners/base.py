@@ -1,0 +1,52 @@
+"""What every place that a job can run in offers."""
+
+import abc
+import contextlib
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from ..core.errors import JobError
+from .flags import checked_flags
+
+Build = Callable[[beam.Pipeline], object]
+
+
+class Runner(abc.ABC):
+    is_local: ClassVar[bool] = False  # whether workers share this machine
+    can_hold_back: ClassVar[bool] = False  # whether a graph can be checked or stored without being run
+
+    def __init__(self, flags: Sequence[str]) -> None:
+        self.flags = checked_flags(flags)
+        self.options = PipelineOptions(self.flags)
+        if self.was_given("--streaming"):
+            raise JobError("augbeam runs batch jobs only. Leave out --streaming.")
+        for flag in ("--dry_run", "--template_location"):
+            if self.was_given(flag) and not self.can_hold_back:
+                raise JobError(f"{flag} is for DataflowRunner; here the job would run. Try `augbeam preview` instead.")
+
+    def was_given(self, flag: str) -> bool:
+        return any(given.partition("=")[0] == flag for given in self.flags)
+
+    @abc.abstractmethod
+    def check(self, paths: Sequence[str]) -> None:
+        """Raise JobError, without contacting anything, if a job that reads and writes these paths cannot run here."""
+
+    @abc.abstractmethod
+    def run(self, build: Build) -> bool:
+        """Build the graph and run it. False if it was only submitted or checked, so that there is no output yet."""
+
+
+@contextlib.contextmanager
+def quiet(name: str) -> Iterator[None]:
+    """Beam and Dask log a traceback for each error that passes through, and the caller is about to get that error."""
+    logger = logging.getLogger(name)
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -1,0 +1,1 @@
+"""The multi-core runner for one machine."""

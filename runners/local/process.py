@@ -1,0 +1,153 @@
+"""A harness in a process of its own. It talks to the launcher over an inherited socket pair, so nothing listens."""
+
+import contextlib
+import gc
+import logging
+import os
+import pickle
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Sequence
+from multiprocessing.connection import Connection, Pipe
+from typing import TYPE_CHECKING, cast
+
+from ...core.errors import AugbeamError
+from ..failures import explain
+from .fast_import import ONE_THREAD, trim_imports
+
+if TYPE_CHECKING:
+    from .harness import Bundle
+
+
+class WorkerProcess:
+    """The launcher's side: a Harness's methods, called in the other process."""
+
+    def __init__(self, flags: Sequence[str]) -> None:
+        self._connection, theirs = Pipe()
+        lifeline, self._lifeline = Pipe(duplex=False)  # never written to: it closes however the launcher ends
+        self._status: int | None = None
+        self._waiting = threading.Lock()
+        with theirs, lifeline:
+            self._pid = (_fork if _is_one_thread() else _spawn)(theirs.fileno(), lifeline.fileno())
+        with contextlib.suppress(ConnectionError):  # it is dead already, and the first call will say how
+            self._connection.send(flags)
+
+    def start(self, stage: bytes) -> None:
+        self._call("start", stage)
+
+    def process(self, bundle: "Bundle") -> "Bundle":
+        return cast("Bundle", self._call("process", bundle))
+
+    def finish(self) -> None:
+        self._call("finish")
+
+    def kill(self) -> None:
+        if self._status is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._pid, signal.SIGKILL)
+        self._wait()
+
+    def close(self) -> None:
+        self.kill()
+        self._connection.close()
+        self._lifeline.close()
+
+    def _wait(self) -> int:
+        with self._waiting:
+            if self._status is None:
+                self._status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+            return self._status
+
+    def _call(self, method: str, *arguments: object) -> object:
+        try:
+            self._connection.send((method, arguments))
+            result, error = self._connection.recv()
+        except (EOFError, ConnectionError):
+            raise self._death() from None
+        if error:
+            raise error
+        return result
+
+    def _death(self) -> AugbeamError:
+        status = self._wait()
+        how = f"was ended by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+        hint = " If memory ran out, lower --direct_num_workers." if status == -signal.SIGKILL else ""
+        return AugbeamError(f"Worker process {self._pid} {how} before the job was done. Run it again.{hint}")
+
+
+def _is_one_thread() -> bool:
+    """Only then is a fork safe, since no library's lock can be held by a thread that the copy will not have."""
+    return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
+
+
+def _fork(connection: int, lifeline: int) -> int:
+    """A copy of the launcher has Beam and imgaug imported already, which saves a second."""
+    sys.stdout.flush()
+    if pid := os.fork():
+        return pid
+    try:
+        os.setpgid(0, 0)  # Ctrl-C is the launcher's to handle
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        gc.freeze()  # the launcher's objects are never collected here, so they do not close what is opened next
+        for name in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, connection, lifeline}:
+            with contextlib.suppress(OSError):  # among them are the other workers' lifelines and the output's lock
+                os.close(name)
+        _serve(Connection(connection), lifeline)
+    finally:
+        os._exit(1)
+
+
+def _spawn(connection: int, lifeline: int) -> int:
+    for name in (connection, lifeline):
+        os.set_inheritable(name, True)
+    command = [sys.executable, "-P", "-m", __name__, str(connection), str(lifeline)]
+    environment = ONE_THREAD | dict(os.environ, PYTHONPATH=os.pathsep.join(map(os.path.abspath, sys.path)))
+    return os.posix_spawn(sys.executable, command, environment, setpgroup=0)
+
+
+def _serve(connection: Connection, lifeline: int) -> None:
+    threading.Thread(target=_exit_with_launcher, args=(lifeline,), daemon=True).start()
+    trim_imports()
+    from apache_beam.io.filesystems import FileSystems
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    from .harness import Harness
+
+    logging.getLogger("apache_beam").setLevel(logging.CRITICAL)
+    FileSystems.set_options(PipelineOptions(connection.recv()))
+    harness = Harness()
+    reply: tuple[object, BaseException | None]
+    while True:
+        method, arguments = connection.recv()
+        try:
+            reply = getattr(harness, method)(*arguments), None
+        except Exception as error:
+            reply = None, _portable(explain(error))
+        sys.stdout.flush()  # this process ends by being killed
+        connection.send(reply)
+
+
+def _exit_with_launcher(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    os._exit(1)
+
+
+def _portable(error: BaseException) -> BaseException:
+    """The error in a form that survives pickling, with its traceback as a note unless it is one of ours."""
+    trace = "".join(traceback.format_exception(error))
+    try:
+        copy: BaseException = pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(trace)
+    if not isinstance(copy, AugbeamError):
+        copy.add_note(f"In a worker process:\n{trace}")
+    return copy
+
+
+if __name__ == "__main__":
+    try:
+        _serve(Connection(int(sys.argv[1])), int(sys.argv[2]))
+    except (EOFError, ConnectionError):
+        os._exit(1)  # the launcher is gone

@@ -1,0 +1,1 @@
+"""Output: each format, and how a dataset is published."""

@@ -1,0 +1,1 @@
+"""Input: finding it, and reading each kind of it as clips."""

@@ -1,0 +1,261 @@
+"""COCO JSON, with its relatives Camera Traps and LVIS: one file for many images, with boxes in pixels."""
+
+import contextlib
+import json
+import math
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ...core.errors import DataError
+from ...core.images.masks import Outline, Polygons, Runs
+from ...core.label_map import LabelMap
+from ...core.storage.location import Location
+from ...core.text import decode_text, tidy
+from .model import Annotation, Box, Fault, OtherFormat, Shape, flag, number, stated_size, upright, whole_number
+
+Entry = dict[str, Any]
+
+_TEXT_FACTS = {"seq_id": "image/seq_id", "location": "image/location", "date_captured": "image/date_captured"}
+_NUMBER_FACTS = {"frame_num": "image/seq_frame_num", "seq_num_frames": "image/seq_num_frames"}
+_NOTHING = {"background", "empty", "bg", "none"}
+
+
+class Category(NamedTuple):
+    id: int | None  # None where it is not a number
+    name: str
+    keypoints: tuple[str, ...] = ()
+    parent: str = ""
+
+
+class Coco(NamedTuple):
+    source: Location
+    images: list[Annotation]
+    categories: list[Category]
+    strays: list[str]  # annotations of images that the file does not list
+
+
+def read_coco(source: Location, label_map: LabelMap | None) -> Coco:
+    top = _load(source)
+    images, entries = _entries(top, "images", source), _entries(top, "annotations", source)
+    for key, kind in (("caption", "captions"), ("segments_info", "panoptic segments")):
+        if entries and key in entries[0] and "category_id" not in entries[0]:
+            raise OtherFormat(f"{source} holds {kind}, not objects. Use the set's instances file.")
+    categories = _categories(top, entries, source, label_map)
+    by_image = defaultdict(list)
+    for index, entry in enumerate(entries):
+        by_image[_key(entry.get("image_id"))].append((index, entry))
+    annotations: dict[str, Annotation] = {}
+    for index, image in enumerate(images):
+        id = _key(image.get("id"))
+        name = next(filter(None, map(image.get, ("file_name", "filename", "coco_url", "path"))), None)
+        if not id or not isinstance(name, str):
+            raise DataError(f"{source}, images[{index}]: an image needs an `id` and a `file_name`. Add what it lacks.")
+        if id not in annotations:
+            annotations[id] = _annotation(Annotation(source, name, id=id), image, by_image.pop(id, []), categories)
+        elif (first := annotations[id].image_name) != name:
+            raise DataError(
+                f"{source}, images[{index}]: {name!r} has the id {id}, as {first!r} has. Give each its own."
+            )
+    if "" in by_image:
+        raise DataError(f"{source}, annotations[{by_image[''][0][0]}]: there is no `image_id`. Add it.")
+    strays = [f"image_id {id} in {source.name}" for id in by_image]
+    return Coco(source, list(annotations.values()), list(categories.values()), strays)
+
+
+def label_map_of(files: Sequence[Coco]) -> tuple[LabelMap, bool]:
+    """The files' classes, and whether they could keep their ids, which must agree and start above 0."""
+    boxed = {shape.name for file in files for image in file.images for shape in image.shapes}
+    whole = {name for file in files for image in file.images for name in image.classes}
+    classes: dict[tuple[int | None, str], Category] = {}
+    for file in files:
+        parents = {category.parent for category in file.categories if category.id != 0}
+        others = {category.name for category in file.categories if category.id != 0}
+        for category in file.categories:
+            name = category.name
+            is_heading = name in parents and (name in others or name not in boxed | whole)  # as Roboflow adds
+            if not (category.id == 0 and (is_heading or (means_nothing(name) and name not in boxed))):
+                classes.setdefault((category.id, name), category)
+    by_name = {category.name: category for category in reversed(classes.values())}
+    ids = [id for id, _ in classes if id is not None and 0 <= id < 2**31 - 1]
+    if len(set(ids)) == len(classes):
+        shift = int(0 in ids)
+        names = {category.id + shift: name for name, category in by_name.items() if category.id is not None}
+        label_map, kept = LabelMap(dict(sorted(names.items()))), not shift and len(by_name) == len(classes)
+    else:
+        label_map, kept = LabelMap.numbering(sorted(by_name)), False
+    return label_map, kept
+
+
+def means_nothing(name: str) -> bool:
+    return name.strip("_").lower() in _NOTHING
+
+
+def _load(source: Location) -> Entry:
+    text = decode_text(source.read(), source)
+    try:
+        top = json.loads(text, object_pairs_hook=_compact)
+    except (ValueError, RecursionError) as error:
+        is_named_so = re.search("annot|coco|instances", source.name.lower())
+        kind = DataError if is_named_so or re.search(r'"(images|annotations)"\s*:\s*\[', text) else OtherFormat
+        if isinstance(error, json.JSONDecodeError):
+            where, cause = f"{source}, line {error.lineno}, column {error.colno}", error.msg
+        else:
+            where, cause = str(source), "nested too deeply, or a number is too long"
+        raise kind(f"{where}: the JSON cannot be read ({cause}). Correct it, or export it again.") from None
+    if not isinstance(top, dict) or not {"images", "annotations"} <= top.keys():
+        raise OtherFormat(
+            f"{source} is not COCO JSON, which is one object with the lists `images` and `annotations`. "
+            "Export the labels as COCO JSON, Pascal VOC XML or YOLO text."
+        )
+    return top
+
+
+def _compact(pairs: list[tuple[str, Any]]) -> Entry:
+    """Packs polygons as they are parsed: as lists of floats they are most of a large file's memory."""
+    entry = {key.lower(): value for key, value in pairs}
+    if isinstance(rings := entry.get("segmentation"), list):
+        with contextlib.suppress(TypeError, OverflowError):  # left for `_outline` to read or to name
+            entry["segmentation"] = [array("d", ring) if isinstance(ring, list) else ring for ring in rings]
+    return entry
+
+
+def _entries(top: Entry, key: str, source: Location) -> list[Entry]:
+    entries = top.get(key) or []
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise DataError(f"{source}: `{key}` is not a list of objects. Export the labels as COCO JSON.")
+    return entries
+
+
+def _key(id: object) -> str:
+    """An id as text, so that 7, 7.0 and "7" are one."""
+    if isinstance(id, float) and id.is_integer():
+        id = int(id)
+    return "" if id is None else _clean(id)
+
+
+def _clean(value: object) -> str:
+    return str(value).strip().encode(errors="backslashreplace").decode()  # JSON can hold half a surrogate pair
+
+
+def _categories(top: Entry, entries: list[Entry], source: Location, label_map: LabelMap | None) -> dict[str, Category]:
+    def numeric(key: str) -> int | None:
+        return int(key) if re.fullmatch(r"-?[0-9]{1,18}", key) else None
+
+    categories: dict[str, Category] = {}
+    for index, entry in enumerate(_entries(top, "categories", source)):
+        key, name, points = _key(entry.get("id")), tidy(_key(entry.get("name"))), entry.get("keypoints") or []
+        if not key or not name or not isinstance(points, list):
+            raise DataError(
+                f"{source}, categories[{index}]: a category needs an `id`, a `name` and, "
+                "if it has `keypoints`, a list of their names. Add what it lacks."
+            )
+        category = Category(numeric(key), name, tuple(map(_clean, points)), tidy(_key(entry.get("supercategory"))))
+        if (first := categories.setdefault(key, category)).name != name:
+            raise DataError(f"{source}, categories[{index}]: {name!r} has the id of {first.name!r}. Give each its own.")
+    if not categories:
+        for key in sorted({_key(entry.get("category_id")) for entry in entries} - {""}):
+            id = numeric(key)
+            is_a_name = label_map and label_map.id_of(key) is not None  # as in the map that such a job writes
+            known = label_map.text_of(id) if label_map and id is not None and not is_a_name else None
+            categories[key] = Category(id, known or key)
+    return categories
+
+
+def _annotation(
+    blank: Annotation, image: Entry, entries: list[tuple[int, Entry]], categories: dict[str, Category]
+) -> Annotation:
+    shapes, classes = [], []
+    place = f"image {blank.id}"
+    try:
+        size = stated_size(image.get("width"), image.get("height"))
+        facts: list[tuple[str, str | int]] = []
+        if "seq_id" in image or "location" in image:
+            facts += [(key, _key(image[name])) for name, key in _TEXT_FACTS.items() if image.get(name) is not None]
+            facts += [(key, whole_number(image[n], n)) for n, key in _NUMBER_FACTS.items() if image.get(n) is not None]
+        for index, entry in entries:
+            place = f"annotations[{index}]"
+            if (category := categories.get(_key(entry.get("category_id")))) is None:
+                raise Fault(f"its category_id, {entry.get('category_id')!r:.40}, is not in `categories`. Add it there.")
+            if shape := _shape(place, entry, category, size):
+                shapes.append(shape)
+            else:
+                classes.append(category.name)
+    except Fault as fault:
+        return blank._replace(fault=f"{blank.source}, {place}: {fault}")
+    return blank._replace(shapes=tuple(shapes), size=size, classes=tuple(dict.fromkeys(classes)), facts=tuple(facts))
+
+
+def _shape(place: str, entry: Entry, category: Category, size: tuple[float, float] | None) -> Shape | None:
+    """None for a label of the whole image."""
+    box, outline = _box(entry.get("bbox")), _outline(entry.get("segmentation"))
+    points = tuple(_numbers(entry.get("keypoints") or [], "keypoints"))
+    if box is None and outline is None:
+        if other := next((key for key in entry if re.search("box|point|segm|poly|rect", key) and entry[key]), None):
+            raise Fault(f"it has `{other}` but no `bbox`. Add one: [x, y, width, height] in pixels.")
+        return None
+    names = category.keypoints
+    if len(points) % 3 or (points and names and len(points) != 3 * len(names)):
+        wanted = f"each of the {len(names)} keypoints of {category.name!r}" if names else "each keypoint"
+        raise Fault(f"`keypoints` has {len(points)} values. Write x, y and visibility for {wanted}.")
+    if not set(points[2::3]) <= {0, 1, 2}:
+        raise Fault("a keypoint's visibility is not 0, 1 or 2. Write 0 for unlabelled, 1 for hidden or 2 for visible.")
+    attributes = stated if isinstance(stated := entry.get("attributes"), dict) else {}
+    track = entry.get("track_id", attributes.get("track_id"))
+    return Shape(
+        place,
+        category.name,
+        box and upright(box, attributes.get("rotation"), size),
+        outline,
+        points,
+        names if points else (),
+        area=_area(entry.get("area")),
+        track=int(key) if re.fullmatch(r"-?[0-9]{1,18}", key := _key(track)) else None,
+        is_crowd=flag(entry.get("iscrowd", entry.get("is_crowd")), "`iscrowd`"),
+    )
+
+
+def _area(value: object) -> float | None:
+    """None where it is of no use, and so is to be measured."""
+    with contextlib.suppress(Fault):
+        return area if (area := number(value, "`area`")) > 0 else None
+    return None
+
+
+def _numbers(values: object, key: str) -> "array[float]":
+    if not isinstance(values, list | array):
+        raise Fault(f"`{key}` is {values!r:.40}. Write a list of numbers there.")
+    with contextlib.suppress(TypeError, OverflowError):
+        packed = values if isinstance(values, array) else array("d", values)
+        if math.isfinite(sum(packed)):
+            return packed
+    return array("d", [number(value, f"a value of `{key}`") for value in values])
+
+
+def _box(values: object) -> Box | None:
+    if values is None or values == []:
+        return None
+    if len(read := _numbers(values, "bbox")) != 4:
+        raise Fault(f"`bbox` has {len(read)} values. Write [x, y, width, height] in pixels, with no angle.")
+    x, y, width, height = read
+    return x, y, x + width, y + height
+
+
+def _outline(value: object) -> Outline | None:
+    if not value:
+        return None
+    if isinstance(value, dict):
+        counts, size = value.get("counts"), _numbers(value.get("size"), "segmentation.size")
+        if len(size) != 2:
+            raise Fault("`segmentation.size` is not [height, width]. Correct it.")
+        return Runs(counts if isinstance(counts, str) else _numbers(counts, "segmentation.counts"), size[1], size[0])
+    is_nested = isinstance(value, list) and isinstance(value[0], list | array)
+    rings = [_numbers(ring, "segmentation") for ring in (value if isinstance(value, list) and is_nested else [value])]
+    if len(rings) > 2 and all(len(ring) == 2 for ring in rings):  # one polygon, as a list of points
+        rings = [array("d", [coordinate for point in rings for coordinate in point])]
+    if any(len(ring) % 2 for ring in rings):
+        raise Fault("a polygon has an odd number of values. Write x and y for each point.")
+    areas = tuple(ring for ring in rings if len(ring) >= 6)
+    return Polygons(areas) if areas else None

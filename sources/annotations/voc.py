@@ -1,0 +1,120 @@
+"""Pascal VOC: one XML file for each image, with corners in pixels."""
+
+import codecs
+from array import array
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from ...core.images.masks import Polygons
+from ...core.storage.location import FileInfo
+from ...core.text import tidy
+from ...records.layout.box_set import CORNERS
+from .model import Annotation, Fault, OtherFormat, Shape, flag, number, read_small, stated_size, upright, whole_number
+
+MAX_DEPTH = 50
+
+
+def read_voc(file: FileInfo) -> Annotation:
+    source, name = file.location, ""
+    try:
+        root = _parse(read_small(file))
+        if root.tag != "annotation":
+            raise OtherFormat(f"{source} starts with <{root.tag}>, where Pascal VOC has <annotation>. Export as VOC.")
+        name = _text(root, "filename")
+        stated = root.find("size")
+        try:
+            size = None if stated is None else stated_size(_text(stated, "width"), _text(stated, "height"))
+        except Fault as fault:
+            raise Fault(f"<size>: {fault}") from None
+        shapes = tuple(shape for element in root.iter("object") for shape in _shapes(element, size))
+        if not shapes and root.find(".//object/deleted") is None and (stray := root.find(".//bndbox")) is not None:
+            raise Fault(f"line {stray.get('line')}: this <bndbox> is in no <object>. Put it in one, with a <name>.")
+    except Fault as fault:
+        return Annotation(source, name, fault=f"{source}, {fault}")
+    return Annotation(source, name, shapes, size)
+
+
+def _parse(data: bytes) -> Element:
+    """The tree, with tags in lower case and without namespaces, and each element's line as its only attribute."""
+    parser, builder = expat.ParserCreate(), TreeBuilder()
+    content = data.removeprefix(codecs.BOM_UTF8).lstrip()  # nothing may precede an XML declaration, but blank lines do
+    skipped = data.count(b"\n", 0, len(data) - len(content))
+    open_tags: list[str] = []
+
+    def start(tag: str, _: object) -> None:
+        line = parser.CurrentLineNumber + skipped
+        if len(open_tags) == MAX_DEPTH:
+            raise Fault(f"line {line}: elements are nested over {MAX_DEPTH} deep. Export the annotations again.")
+        open_tags.append(tag.rpartition(":")[2].lower())
+        builder.start(open_tags[-1], {"line": str(line)})
+
+    def refuse_entity(*_: object) -> None:
+        raise Fault(f"line {parser.CurrentLineNumber + skipped}: XML entities are not read. Remove the <!DOCTYPE>.")
+
+    parser.buffer_text = True
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda _: builder.end(open_tags.pop())
+    parser.CharacterDataHandler = builder.data
+    parser.EntityDeclHandler = refuse_entity
+    try:
+        parser.Parse(content, True)
+    except expat.ExpatError as error:
+        cause = expat.ErrorString(error.code)
+        fix = "Correct it: the text must be UTF-8 or declare its encoding, and & is written &amp;."
+        raise Fault(f"line {error.lineno + skipped}: the XML is broken ({cause}). {fix}") from None
+    except (ValueError, LookupError):
+        raise Fault("line 1: the encoding that it declares cannot be read. Save the file as UTF-8.") from None
+    return builder.close()
+
+
+def _text(parent: Element, tag: str) -> str:
+    return (parent.findtext(tag) or "").strip()
+
+
+def _shapes(element: Element, size: tuple[float, float] | None) -> Iterator[Shape]:
+    """The boxes of an <object>, without those of its <part>s."""
+    place = f"line {element.get('line')}"
+    try:
+        if flag(_text(element, "deleted"), "<deleted>"):  # LabelMe keeps them
+            return
+        if not (name := tidy(_text(element, "name"))):
+            raise Fault("this <object> has no <name>. Write its class there.")
+        boxes, outline = element.findall("bndbox"), _outline(element)
+        if not boxes and outline is None:
+            found = "a rotated box, <robndbox>, but " if element.find("robndbox") is not None else ""
+            raise Fault(f"this <object> has {found}no <bndbox>. Give it one, with xmin, ymin, xmax and ymax.")
+        attributes = {_text(one, "name"): _text(one, "value") for one in element.iterfind("attributes/attribute")}
+        track = _text(element, "trackid") or (id if (id := attributes.get("track_id", "")).isdecimal() else "")
+        shape = Shape(
+            place,
+            name,
+            None,
+            outline,
+            track=whole_number(track, "<trackid>") if track else None,
+            difficult=flag(_text(element, "difficult"), "<difficult>"),
+            truncated=flag(_text(element, "truncated"), "<truncated>"),
+            view=_text(element, "pose") or "Unspecified",
+        )
+        if not boxes:
+            yield shape
+        for box in boxes:
+            place = f"line {box.get('line')}"
+            xmin, ymin, xmax, ymax = (number(_text(box, tag), f"<{tag}>") for tag in CORNERS)
+            yield shape._replace(box=upright((xmin, ymin, xmax, ymax), attributes.get("rotation"), size))
+    except Fault as fault:
+        raise Fault(f"{place}: {fault}") from None
+
+
+def _outline(element: Element) -> Polygons | None:
+    """Roboflow's <x1><y1>... and LabelMe's <pt><x><y>."""
+    if (polygon := element.find("polygon")) is None:
+        return None
+    xs, ys = (
+        [number(part.text, f"<{part.tag}>") for part in polygon.iter() if part.tag.rstrip("0123456789") == axis]
+        for axis in "xy"
+    )
+    if len(xs) != len(ys):
+        raise Fault(f"its <polygon> has {len(xs)} x and {len(ys)} y values. Give each point both.")
+    ring = array("d", [value for point in zip(xs, ys, strict=True) for value in point])
+    return Polygons((ring,)) if len(xs) > 2 else None

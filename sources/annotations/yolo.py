@@ -1,0 +1,143 @@
+"""YOLO: one text file for each image, with a line of fractions of the image's size for each object."""
+
+import re
+from array import array
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ...core.errors import DataError
+from ...core.images.masks import Polygons
+from ...core.label_map import LabelMap
+from ...core.storage.location import FileInfo, Location
+from ...core.text import decode_text
+from .model import Annotation, Fault, OtherFormat, Shape, number, read_small, whole_number
+
+MAX_CLASSES = 100_000
+_FORM = "Write `class x_centre y_centre width height`, the last four as fractions of the image's size."
+
+
+class YoloText(NamedTuple):
+    """A file's text. What its columns mean depends on the other files and the class list."""
+
+    source: Location
+    text: str
+    fault: str = ""
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        for line_number, line in enumerate(self.text.splitlines(), 1):
+            line = line.partition("#")[0].replace(";", " ").replace("\ufeff", "")
+            words = line.replace(", ", " ").split()
+            if "," in line and ("." in line or len(words) < 5):  # else they are decimal commas
+                words = line.replace(",", " ").split()
+            if words:
+                yield line_number, words
+
+    def has_boxes(self) -> bool:
+        """Whether it is, or is meant to be, more than a caption, a licence or a list of names."""
+        for _, words in self.rows():
+            numbers = sum(bool(re.fullmatch(r"[-+.,\d][-+.,\deE]*", word)) for word in words)
+            if numbers >= 3 and numbers * 2 > len(words):
+                return True
+        return False
+
+
+def read_yolo_text(file: FileInfo) -> YoloText:
+    try:  # only comments and class names can be other than ASCII, and a spoilt name is not in the class list
+        return YoloText(file.location, decode_text(read_small(file), file.location, "replace"))
+    except OtherFormat as error:
+        return YoloText(file.location, "", str(error))
+
+
+def unnamed_classes(annotations: Iterable[Annotation]) -> LabelMap:
+    """Stand-in names, for a set that came without its class list."""
+    used = {shape.name for annotation in annotations for shape in annotation.shapes}
+    count = max((int(name.removeprefix("class_")) + 1 for name in used), default=0)
+    return LabelMap.numbering(f"class_{index}" for index in range(count))
+
+
+def read_yolo(texts: list[YoloText], classes: LabelMap | None) -> list[Annotation]:
+    points = tuple(next(iter(classes.keypoints.values()), {}).values()) if classes else ()
+    if not points and not (classes and classes.kind == "yaml"):
+        _refuse_if_keypoints_or_polygons(texts)
+    return [_annotation(text, classes, points) for text in texts]
+
+
+def _refuse_if_keypoints_or_polygons(texts: list[YoloText]) -> None:
+    """Lines of one length may be either, and only data.yaml tells."""
+    first = None
+    for text in texts:
+        for line, words in text.rows():
+            if len(words) in (15, 16) and words[0][0].isalpha():
+                raise DataError(
+                    f"{text.source}, line {line}: this is KITTI's format, which is not read. "
+                    "Convert the labels to COCO JSON, Pascal VOC XML or YOLO text."
+                )
+            first = first or (f"{text.source}, line {line}", len(words))
+            if len(words) != first[1] or len(words) < 7 or len(words) % 2 == 0:
+                return
+    if first:
+        raise DataError(
+            f"{first[0]}: every line has {first[1]} values, which may be a polygon or a box with keypoints. "
+            "Set input.label_map to the set's data.yaml, which has `kpt_shape` if they are keypoints."
+        )
+
+
+def _annotation(text: YoloText, classes: LabelMap | None, points: tuple[str, ...]) -> Annotation:
+    shapes = []
+    for line, words in text.rows():
+        try:
+            shapes.append(_shape(f"line {line}", words, classes, points))
+        except Fault as fault:
+            return Annotation(text.source, "", fault=f"{text.source}, line {line}: {fault}")
+    return Annotation(text.source, "", tuple(shapes), fault=text.fault)
+
+
+def _shape(place: str, words: list[str], classes: LabelMap | None, points: tuple[str, ...]) -> Shape:
+    extra = len(words) - 5
+    if points and extra not in (0, 2 * len(points), 3 * len(points)):
+        raise Fault(f"{len(words)} values do not make a class, a box and {len(points)} keypoints. Check `kpt_shape`.")
+    if extra < 0:
+        raise Fault(f"there are {len(words)} values, not 5. {_FORM}")
+    if extra == 1:
+        raise Fault("there is a sixth value, a confidence or a track id. Save the labels without it.")
+    if extra % 2 and not points:
+        raise Fault(
+            f"{len(words)} values make neither a box nor a polygon. For keypoints, set input.label_map to a "
+            "data.yaml with `kpt_shape`; if the last value is a confidence, save the labels without it."
+        )
+    name = _class_name(words[0], classes)
+    values = [number(word.replace(",", "."), f"value {column}") for column, word in enumerate(words[1:], 2)]
+    is_polygon = extra > 0 and not points
+    if (largest := max(values if is_polygon else values[:4])) > 2:
+        raise Fault(f"{largest:g} looks like pixels or percent. {_FORM}")
+    if is_polygon:  # an oriented box's corners may stick out of the picture
+        outline = Polygons((array("d", values),))
+        left, top, right, bottom = outline.extent()
+        is_seen = max(left, top) < 1 and min(right, bottom) > 0
+        return Shape(
+            place, name, (max(left, 0), max(top, 0), min(right, 1), min(bottom, 1)) if is_seen else None, outline
+        )
+    x, y, width, height, *rest = values
+    if rest and extra == 2 * len(points):
+        pairs = zip(rest[::2], rest[1::2], strict=True)
+        rest = [value for pair in pairs for value in (*pair, 2 if min(pair) >= 0 and any(pair) else 0)]
+    if not set(rest[2::3]) <= {0, 1, 2}:
+        raise Fault("a keypoint's visibility is not 0, 1 or 2. Save the labels without confidences.")
+    box = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    return Shape(place, name, box, keypoints=tuple(rest), keypoint_names=points if rest else ())
+
+
+def _class_name(word: str, classes: LabelMap | None) -> str:
+    if classes and word[0].isalpha() and classes.id_of(word) is not None:
+        return word
+    index = whole_number(word.replace(",", "."), "the class")
+    if not 0 <= index < MAX_CLASSES:
+        raise Fault(f"the class is {index}. Number the classes from 0, and below {MAX_CLASSES:,}.")
+    if classes is None:
+        return f"class_{index}"
+    if (name := classes.text_of(index + 1)) is None:
+        raise Fault(
+            f"class {index} is not among the {len(classes.names)} of the class list, which YOLO counts from 0. "
+            "Add it to the list, or correct the line."
+        )
+    return name

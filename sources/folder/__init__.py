@@ -1,0 +1,1 @@
+"""Folders of images: finding their labels, and pairing the two."""

@@ -1,0 +1,92 @@
+"""The class list that a set of VOC or YOLO files came with."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from ...core.errors import AugbeamError, JobError
+from ...core.label_map import MAX_BYTES, LabelMap, read_label_map
+from ...core.storage.location import FileInfo, Location
+from ...core.text import decode_text
+from ..annotations.coco import means_nothing
+from .find_labels import Candidate, Surroundings, common_folder
+
+_YOLO_LISTS = [  # the likeliest first
+    r"data(set)?\.ya?ml",
+    r"classes\.txt|.*\.names|_darknet\.labels",
+    r".*\.ya?ml",
+    r"(_classes|class_?(names|list)|labels|label_?map|names|predefined_classes)\.txt",
+]
+
+Listed = tuple[FileInfo | None, LabelMap | None]
+
+
+def for_voc(names: Collection[str], files: Sequence[Candidate], surroundings: Surroundings) -> Listed:
+    """A .pbtxt in the set that has all of its classes, so that ids agree with the set's other records."""
+    for group in surroundings.files_named([r".*\.pbtxt"], common_folder([each.file for each in files])):
+        for location in group:
+            try:
+                label_map = read_label_map(location)
+            except AugbeamError:  # graphs have this extension too
+                continue
+            if all(label_map.id_of(name) is not None for name in names):
+                return location.info(), label_map
+    return None, None
+
+
+def for_yolo(given: LabelMap | None, files: Sequence[Candidate], surroundings: Surroundings) -> Listed:
+    """What YOLO's class numbers mean: a list that was given, else the set's own, else a given .pbtxt."""
+    if given is None or given.kind == "pbtxt":
+        file, own = _own_list(files, surroundings)
+        if given and not own and len(given.names.keys() - {0}) != max(given.names):
+            raise JobError(
+                f"The label map has gaps in its ids, so it cannot say what the class numbers in {files[0].base} "
+                "mean. Put the set's classes.txt or data.yaml there, or set input.label_map to it."
+            )
+        if given and not own and not means_nothing(given.names.get(0, "background")):
+            raise JobError(
+                f"The label map gives {given.names[0]!r} the id 0, which is kept for the background: YOLO's class 0 "
+                "is id 1. Number the map from 1, or set input.label_map to the set's classes.txt or data.yaml."
+            )
+        return file, own or given
+    try:
+        file, own = _own_list(files, surroundings)
+    except AugbeamError:  # which may be why one was given
+        return None, given
+    if not file or not own:
+        return None, given
+    if moved := next((name for id, name in own.names.items() if given.id_of(name) not in (None, id)), None):
+        raise JobError(
+            f"input.label_map and {file.location} give {moved!r} different numbers. If that file is out of date, "
+            "remove it; to give the classes new ids, write them in a .pbtxt."
+        )
+    return (None, given) if given.kind == "yaml" else (file, LabelMap(given.names, {}, own.keypoints, own.kind))
+
+
+def _own_list(files: Sequence[Candidate], surroundings: Surroundings) -> Listed:
+    def groups() -> Iterator[list[Location]]:
+        yield from surroundings.files_named(_YOLO_LISTS, common_folder([each.file for each in files]))
+        # Sets put side by side have a list each. So has each folder of labelImg's, longer as classes were added.
+        folders = {each.file.location.parent for each in files}
+        nearest = (surroundings.files_named(_YOLO_LISTS, folder)[:1] for folder in folders)
+        yield sorted({file for best in nearest for group in best for file in group}, key=str)
+
+    for group in groups():
+        if lists := [(file, read_label_map(file.location)) for file in map(_if_class_list, group) if file]:
+            file, classes = max(lists, key=lambda pair: len(pair[1].names))
+            if other := next((other for other, each in lists if each.names.items() - classes.names.items()), None):
+                raise JobError(
+                    f"{file.location} and {other.location} name the classes differently. Set input.label_map "
+                    "to the right one or, if each is for its own folder, run a job on each folder."
+                )
+            return file, classes
+    return None, None
+
+
+def _if_class_list(location: Location) -> FileInfo | None:
+    """YAML near a set is as often a model's or a tool's settings."""
+    info = location.info()
+    if not info or not location.name.lower().endswith((".yaml", ".yml")):
+        return info
+    if info.size > MAX_BYTES:
+        return None
+    return info if re.search(r"(?im)^\W{0,3}names\W?\s*:", decode_text(location.read(), location, "replace")) else None

@@ -1,0 +1,209 @@
+"""Finding the annotation files and the class list of a folder of images."""
+
+import functools
+import glob
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...core.errors import JobError
+from ...core.storage.location import FileInfo, Location
+from ..patterns import visible
+from .match_images import IMAGE_WORD, LABEL_WORD, is_image_name, relative, split_word
+
+READ = ("json", "xml", "txt")
+_NOT_READ = ("csv", "jsonl", "ndjson", "manifest")
+_MAX_CLIMB = 3
+_FILLER_WORD = re.compile(r"yolo|voc|pascal|coco|json|obj|data|set|all|default|trainval|person|keypoints|(19|20)\d\d")
+_USUAL_NEIGHBOURS = ("images", "JPEGImages", "labels", "annotations", "Annotations", "annotations.json")
+
+
+class Candidate(NamedTuple):
+    file: FileInfo
+    base: Location  # the folder from which its path mirrors the images'
+
+    @property
+    def extension(self) -> str:
+        return self.file.location.name.rpartition(".")[2].lower()
+
+    @property
+    def name(self) -> str:
+        return relative(self.file.location, self.base)
+
+    @property
+    def folder(self) -> str:
+        return self.name.rpartition("/")[0]
+
+
+class Found(NamedTuple):
+    candidates: list[Candidate]
+    image_folders: set[str]  # names of folders that hold images, whether or not those are in the input
+
+
+def named_by(annotations: Location, images: Sequence[FileInfo], surroundings: "Surroundings") -> Found:
+    """The files that input.annotations names. Where splits have images of the same name, `labels/val` is val's."""
+    candidates, image_folders = _files_of(annotations)
+    names = {image.location.name for image in images}
+    base = candidates[0].base if candidates else annotations
+    tops = [folder for folder in (base, base.parent) if _is_part_of_a_set(folder) and split_word(folder.name)]
+    named = {split_word(name) for name in (*(top.name for top in tops), *(one.name for one in candidates))}
+    rivals = {
+        folder.name
+        for folder in surroundings.other_splits()
+        if split_word(folder.name) in named and any(file.location.name in names for file in _walk(folder))
+    }
+    if tops and (rivals or len(names) < len(images)):
+        candidates = [candidate._replace(base=tops[0].parent) for candidate in candidates]
+    return Found(candidates, image_folders | rivals)
+
+
+def _files_of(annotations: Location) -> Found:
+    """One file, a folder of them or a pattern."""
+    if info := annotations.info():
+        return Found([Candidate(info, annotations.parent)], set())
+    if files := _walk(annotations):
+        return _sift(files, annotations)
+    if glob.has_magic(annotations.path):
+        base = annotations
+        while glob.has_magic(base.path):
+            base = base.parent
+        wanted = set(annotations.glob())
+        if files := [file for file in _walk(base) if file.location in wanted]:
+            return _sift(files, base)
+    raise JobError(
+        f"There are no files at {annotations}. Set input.annotations to a COCO JSON file, "
+        "or a folder of Pascal VOC XML or YOLO text."
+    )
+
+
+def near(images: Sequence[FileInfo], surroundings: "Surroundings") -> Found:
+    """The files that may be annotations. Inputs with no folder in common are searched apart, and not from `/`."""
+    if surroundings.root.path != "/":
+        return surroundings.annotations()
+    by_top = defaultdict(list)
+    for image in images:
+        by_top[tuple(image.location.path.split("/", 3)[:-1])].append(image)
+    found = [Surroundings(common_folder(group)).annotations() for group in by_top.values()]
+    return Found(
+        list({candidate.file: candidate for each in found for candidate in each.candidates}.values()),
+        {folder for each in found for folder in each.image_folders},
+    )
+
+
+def common_folder(files: Sequence[FileInfo]) -> Location:
+    locations = [file.location for file in files]
+    folder, last = min(locations, key=str).parent, max(map(str, locations))
+    while not last.startswith(f"{folder}/") and not _is_outermost(folder):
+        folder = folder.parent
+    return folder
+
+
+class Surroundings:
+    """The folder of the images and, where it has a name such as `images` or `train`, the set that it is part of."""
+
+    def __init__(self, root: Location) -> None:
+        self.root = root
+        self._entries = functools.cache(_entries)
+
+    def annotations(self) -> Found:
+        """Files among the images, in label folders next to them, and at the top of the set."""
+        candidates, image_folders = _sift(_walk(self.root), self.root)
+        for folder in _up_to_the_top(self.root):
+            is_an_export = any(map(LABEL_WORD.fullmatch, _words(folder.name)))  # as in xml/images and txt/images
+            if folder != self.root and (is_an_export or not _is_part_of_a_set(folder)):
+                break  # what lies next to a whole set is another's
+            siblings = self._siblings(folder)
+            image_folders |= {entry.name for entry in siblings if "." not in entry.name}
+            if not _is_part_of_a_set(folder) and any(IMAGE_WORD.fullmatch(entry.name.lower()) for entry in siblings):
+                continue  # next to `extra` and `images`, `labels` is for the latter
+            for entry in siblings:
+                if entry.name.lower().endswith(".json"):
+                    if (_is_part_of_a_set(folder) or _is_for(entry.name, folder.name)) and (info := entry.info()):
+                        candidates.append(Candidate(info, folder.parent))
+                elif _is_for(entry.name, folder.name) and any(map(LABEL_WORD.fullmatch, _words(entry.name))):
+                    candidates += self._mirroring(entry, folder)
+        return Found(candidates, image_folders)
+
+    def other_splits(self) -> list[Location]:
+        """Such as `train`, next to `val` or to the folder that holds `val/images`."""
+        own = [folder for folder in _up_to_the_top(self.root) if _is_part_of_a_set(folder) and split_word(folder.name)]
+        beside = (entry for folder in own for entry in self._siblings(folder))
+        return [entry for entry in beside if "." not in entry.name and split_word(entry.name)]
+
+    def files_named(self, patterns: list[str], labels: Location) -> list[list[Location]]:
+        """Files of the set whose names match, in groups of equal standing: by pattern, then the nearest first."""
+        ranked = defaultdict(list)
+        for distance, folder in enumerate(dict.fromkeys(_up_to_the_top(labels) + _up_to_the_top(self.root))):
+            for entry in self._entries(folder):
+                ranks = (rank for rank, pattern in enumerate(patterns) if re.fullmatch(pattern, entry.name.lower()))
+                if not entry.name.startswith(".") and (rank := next(ranks, None)) is not None:
+                    ranked[rank, distance].append(entry)
+        return [ranked[key] for key in sorted(ranked)]
+
+    def _siblings(self, folder: Location) -> list[Location]:
+        if _is_outermost(folder):
+            return []
+        if folder.is_local or _is_part_of_a_set(folder):
+            entries = self._entries(folder.parent)
+        else:  # a listing would take in everything below, which may be a whole bucket
+            entries = [entry for name in _USUAL_NEIGHBOURS for entry in _matching(folder.parent, name)]
+        return [entry for entry in entries if entry.name != folder.name]
+
+    def _mirroring(self, labels: Location, images: Location) -> list[Candidate]:
+        """For `images/val`, what is in `labels/val` if there is such a folder, else all of `labels`."""
+        if images != self.root and (files := _walk(mirror := labels / relative(self.root, images))):
+            return _sift(files, mirror).candidates
+        return _sift(_walk(labels), labels).candidates
+
+
+def _words(name: str) -> set[str]:
+    return {split_word(word) or word for word in re.findall(r"[^\W\d_]+|\d+", name.lower())}
+
+
+def _is_part_of_a_set(folder: Location) -> bool:
+    """Whether its name is only words such as `images`, `val2017` or `obj_train_data`."""
+    words = {word for word in _words(folder.name) if not (_FILLER_WORD.fullmatch(word) or word.isdigit())}
+    telling = [split_word(word) or IMAGE_WORD.fullmatch(word) or LABEL_WORD.fullmatch(word) for word in words]
+    return all(telling) if words else folder.name == "obj"
+
+
+def _is_for(labels: str, images: str) -> bool:
+    """Whether a name says nothing that the image folder's does not: `val_labels` is not for `train_images`."""
+    rest = {word for word in _words(labels) - _words(images) if not _FILLER_WORD.fullmatch(word)}
+    return all(
+        LABEL_WORD.fullmatch(word) or word in ("instances", "result") or (split_word(word) and not split_word(images))
+        for word in rest
+    )
+
+
+def _is_outermost(folder: Location) -> bool:
+    return folder.parent.path.endswith("/")  # "/" or "gs:/"
+
+
+def _up_to_the_top(folder: Location) -> list[Location]:
+    folders = [folder]
+    while len(folders) <= _MAX_CLIMB and _is_part_of_a_set(folders[-1]) and not _is_outermost(folders[-1]):
+        folders.append(folders[-1].parent)
+    return folders
+
+
+def _entries(folder: Location) -> list[Location]:
+    return _matching(folder, "*")
+
+
+def _matching(folder: Location, pattern: str) -> list[Location]:
+    try:
+        return type(folder)(f"{glob.escape(folder.path)}/{pattern}").glob()
+    except PermissionError:  # the user named only what is below it
+        return []
+
+
+def _walk(folder: Location) -> list[FileInfo]:
+    return visible(folder.walk(), folder.path)
+
+
+def _sift(files: list[FileInfo], base: Location) -> Found:
+    candidates = [candidate for file in files if (candidate := Candidate(file, base)).extension in READ + _NOT_READ]
+    folders = {relative(file.location, base).rpartition("/")[0] for file in files if is_image_name(file.location.name)}
+    return Found(candidates, {name for folder in folders for name in folder.split("/") if name})

@@ -1,0 +1,1 @@
+"""The plain function behind each transform. Nothing here imports Beam."""
