@@ -1,1 +1,1 @@
-"""Annotation formats, one to a file."""
+"""Annotation formats. A new one is a file in this folder with a subclass of `reader.Reader`."""

@@ -7,6 +7,7 @@ import re
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...core.errors import DataError
@@ -15,6 +16,7 @@ from ...core.label_map import LabelMap
 from ...core.storage.location import Location
 from ...core.text import decode_text, tidy
 from .model import Annotation, Box, Fault, OtherFormat, Shape, flag, number, stated_size, upright, whole_number
+from .reader import WITHOUT_AN_IMAGE, AnnotationFile, ClassLists, Document, Reader
 
 Entry = dict[str, Any]
 
@@ -30,15 +32,30 @@ class Category(NamedTuple):
     parent: str = ""
 
 
-class Coco(NamedTuple):
-    source: Location
-    images: list[Annotation]
-    categories: list[Category]
-    strays: list[str]  # annotations of images that the file does not list
+@dataclass
+class _File(Document):
+    categories: list[Category] = field(default_factory=list)
 
 
-def read_coco(source: Location, label_map: LabelMap | None) -> Coco:
-    top = _load(source)
+class Coco(Reader):
+    name, title, extensions = "coco", "COCO JSON", ("json",)
+
+    def recognises(self, file: AnnotationFile) -> bool:
+        """A name such as `annotations.json` is enough, so that a failed export is reported."""
+        has_lists = re.search(r'(?i)"(images|annotations|categories)"\s*:\s*\[', file.start)
+        return bool(has_lists or re.search("annot|coco|instances", file.location.name.lower()))
+
+    def read(self, file: AnnotationFile) -> Document:
+        return _document(_load(file), file.location, self.label_map)
+
+    def finish(self, documents: Sequence[Document], lists: ClassLists) -> LabelMap:
+        label_map, kept_ids = _label_map([each for each in documents if isinstance(each, _File)])
+        for document in documents if not kept_ids and not self.label_map else ():
+            document.notes["annotation files whose classes were given new ids"] = [str(document.source)]
+        return label_map
+
+
+def _document(top: Entry, source: Location, label_map: LabelMap | None) -> _File:
     images, entries = _entries(top, "images", source), _entries(top, "annotations", source)
     for key, kind in (("caption", "captions"), ("segments_info", "panoptic segments")):
         if entries and key in entries[0] and "category_id" not in entries[0]:
@@ -61,21 +78,21 @@ def read_coco(source: Location, label_map: LabelMap | None) -> Coco:
             )
     if "" in by_image:
         raise DataError(f"{source}, annotations[{by_image[''][0][0]}]: there is no `image_id`. Add it.")
-    strays = [f"image_id {id} in {source.name}" for id in by_image]
-    return Coco(source, list(annotations.values()), list(categories.values()), strays)
+    strays = {WITHOUT_AN_IMAGE: [f"image_id {id} in {source.name}" for id in by_image]}
+    return _File(source, list(annotations.values()), strays, list(categories.values()))
 
 
-def label_map_of(files: Sequence[Coco]) -> tuple[LabelMap, bool]:
+def _label_map(files: Sequence[_File]) -> tuple[LabelMap, bool]:
     """The files' classes, and whether they could keep their ids, which must agree and start above 0."""
-    boxed = {shape.name for file in files for image in file.images for shape in image.shapes}
-    whole = {name for file in files for image in file.images for name in image.classes}
+    boxed = {shape.name for file in files for image in file.annotations for shape in image.shapes}
+    whole = {name for file in files for image in file.annotations for name in image.classes}
     classes: dict[tuple[int | None, str], Category] = {}
     for file in files:
         parents = {category.parent for category in file.categories if category.id != 0}
         others = {category.name for category in file.categories if category.id != 0}
         for category in file.categories:
             name = category.name
-            is_heading = name in parents and (name in others or name not in boxed | whole)  # as Roboflow adds
+            is_heading = name in parents and (name in others or name not in boxed | whole)  # Roboflow adds one
             if not (category.id == 0 and (is_heading or (means_nothing(name) and name not in boxed))):
                 classes.setdefault((category.id, name), category)
     by_name = {category.name: category for category in reversed(classes.values())}
@@ -93,18 +110,16 @@ def means_nothing(name: str) -> bool:
     return name.strip("_").lower() in _NOTHING
 
 
-def _load(source: Location) -> Entry:
-    text = decode_text(source.read(), source)
+def _load(file: AnnotationFile) -> Entry:
+    text = decode_text(file.read(), source := file.location)
     try:
         top = json.loads(text, object_pairs_hook=_compact)
     except (ValueError, RecursionError) as error:
-        is_named_so = re.search("annot|coco|instances", source.name.lower())
-        kind = DataError if is_named_so or re.search(r'"(images|annotations)"\s*:\s*\[', text) else OtherFormat
         if isinstance(error, json.JSONDecodeError):
             where, cause = f"{source}, line {error.lineno}, column {error.colno}", error.msg
         else:
             where, cause = str(source), "nested too deeply, or a number is too long"
-        raise kind(f"{where}: the JSON cannot be read ({cause}). Correct it, or export it again.") from None
+        raise DataError(f"{where}: the JSON cannot be read ({cause}). Correct it, or export it again.") from None
     if not isinstance(top, dict) or not {"images", "annotations"} <= top.keys():
         raise OtherFormat(
             f"{source} is not COCO JSON, which is one object with the lists `images` and `annotations`. "
@@ -117,7 +132,7 @@ def _compact(pairs: list[tuple[str, Any]]) -> Entry:
     """Packs polygons as they are parsed: as lists of floats they are most of a large file's memory."""
     entry = {key.lower(): value for key, value in pairs}
     if isinstance(rings := entry.get("segmentation"), list):
-        with contextlib.suppress(TypeError, OverflowError):  # left for `_outline` to read or to name
+        with contextlib.suppress(TypeError, OverflowError):  # `_outline` reads or reports what is left
             entry["segmentation"] = [array("d", ring) if isinstance(ring, list) else ring for ring in rings]
     return entry
 
@@ -158,7 +173,7 @@ def _categories(top: Entry, entries: list[Entry], source: Location, label_map: L
     if not categories:
         for key in sorted({_key(entry.get("category_id")) for entry in entries} - {""}):
             id = numeric(key)
-            is_a_name = label_map and label_map.id_of(key) is not None  # as in the map that such a job writes
+            is_a_name = label_map and label_map.id_of(key) is not None  # an earlier job named the class by its id
             known = label_map.text_of(id) if label_map and id is not None and not is_a_name else None
             categories[key] = Category(id, known or key)
     return categories
@@ -218,7 +233,7 @@ def _shape(place: str, entry: Entry, category: Category, size: tuple[float, floa
 
 
 def _area(value: object) -> float | None:
-    """None where it is of no use, and so is to be measured."""
+    """None if it is missing or not positive; it is then measured."""
     with contextlib.suppress(Fault):
         return area if (area := number(value, "`area`")) > 0 else None
     return None

@@ -1,19 +1,14 @@
-"""What COCO, VOC and YOLO files say about an image, in one form, and what their readers share."""
+"""What an annotation file says about an image, in one form for all formats, and the parsing of its values."""
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import NamedTuple
 
 from ...core.errors import DataError
 from ...core.images.masks import Outline
-from ...core.storage.location import FileInfo, Location
+from ...core.storage.location import Location
 
-MAX_BYTES_FOR_ONE_IMAGE = 32 << 20
-_THREADS = 32
-
-T = TypeVar("T")
 Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
 
 
@@ -43,16 +38,19 @@ class Shape(NamedTuple):
 
 
 class Annotation(NamedTuple):
-    """All that one file says about one image."""
+    """All that one file says about one image, or about one frame of a sequence."""
 
     source: Location
-    image_name: str  # as the file gives it, if it does
+    image_name: str  # as the file gives or implies it; may be relative to the file, and lack its extension
     shapes: tuple[Shape, ...] = ()
     size: tuple[float, float] | None = None  # width and height
     classes: tuple[str, ...] = ()  # of the whole image
     id: str = ""
     facts: tuple[tuple[str, str | int], ...] = ()  # further features, by their keys
     fault: str = ""  # why the image cannot be used, with the place
+    sequence: str = ""  # the video or sequence that the file puts it in
+    frame: int | None = None  # its position there, from 0: what finds it in a video, whose frames have no names
+    embedded: Callable[[Location], bytes] | None = None  # gets the picture out of `source`, if that holds it
 
 
 def number(value: object, what: str) -> float:
@@ -93,34 +91,18 @@ def stated_size(width: object, height: object) -> tuple[float, float] | None:
 
 
 def upright(box: Box, rotation: object, size: tuple[float, float] | None) -> Box:
-    """CVAT writes a rotated box as it was before it was turned about its centre, with the degrees as an attribute."""
+    """The upright box around one that is rotated about its centre by some degrees, as CVAT allows."""
     if rotation is None:
         return box
     try:
         angle = math.radians(number(rotation, "rotation") % 180)
-    except Fault:  # it is an attribute of the user's own
+    except Fault:  # the user's own attribute of that name
         return box
     left, top, right, bottom = box
     x, y, across, down = (left + right) / 2, (top + bottom) / 2, (right - left) / 2, (bottom - top) / 2
-    if not angle or across < 0 or down < 0:  # an inverted one is left to be named as such
+    if not angle or across < 0 or down < 0:  # an inverted box stays so, and is reported later
         return box
     cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
     across, down = across * cos + down * sin, across * sin + down * cos
     width, height = size or (math.inf, math.inf)
     return max(x - across, 0), max(y - down, 0), min(x + across, width), min(y + down, height)
-
-
-def read_each(files: Sequence[FileInfo], read: Callable[[FileInfo], T]) -> Iterator[T]:
-    """`read` of each file, in order; many at a time where each is a request."""
-    if all(file.location.is_local for file in files):
-        yield from map(read, files)
-        return
-    with ThreadPoolExecutor(_THREADS) as pool:
-        yield from pool.map(read, files)
-
-
-def read_small(file: FileInfo) -> bytes:
-    if file.size > MAX_BYTES_FOR_ONE_IMAGE:
-        limit = MAX_BYTES_FOR_ONE_IMAGE >> 20
-        raise OtherFormat(f"{file.location} is over {limit} MB, too large to describe one image. Check the path.")
-    return file.location.read() if file.size else b""

@@ -1,24 +1,36 @@
 """Pascal VOC: one XML file for each image, with corners in pixels."""
 
 import codecs
+import re
 from array import array
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from ...core.images.masks import Polygons
-from ...core.storage.location import FileInfo
 from ...core.text import tidy
 from ...records.layout.box_set import CORNERS
-from .model import Annotation, Fault, OtherFormat, Shape, flag, number, read_small, stated_size, upright, whole_number
+from .model import Annotation, Fault, OtherFormat, Shape, flag, number, stated_size, upright, whole_number
+from .reader import AnnotationFile, Document, Reader
 
 MAX_DEPTH = 50
 
 
-def read_voc(file: FileInfo) -> Annotation:
+class Voc(Reader):
+    name, title, extensions, per_image = "voc", "Pascal VOC XML", ("xml",), True
+
+    def recognises(self, file: AnnotationFile) -> bool:
+        root = re.search(r"<(?:\w+:)?(\w[\w.-]*)", re.sub(r"(?s)<!--.*?(-->|$)", "", file.start))
+        return not root or root[1].lower() == "annotation"  # a file with no element at all is reported as broken
+
+    def read(self, file: AnnotationFile) -> Document:
+        return Document(file.location, [_annotation(file)])
+
+
+def _annotation(file: AnnotationFile) -> Annotation:
     source, name = file.location, ""
     try:
-        root = _parse(read_small(file))
+        root = parse_xml(file.read(for_one_image=True))
         if root.tag != "annotation":
             raise OtherFormat(f"{source} starts with <{root.tag}>, where Pascal VOC has <annotation>. Export as VOC.")
         name = _text(root, "filename")
@@ -35,10 +47,10 @@ def read_voc(file: FileInfo) -> Annotation:
     return Annotation(source, name, shapes, size)
 
 
-def _parse(data: bytes) -> Element:
+def parse_xml(data: bytes) -> Element:
     """The tree, with tags in lower case and without namespaces, and each element's line as its only attribute."""
     parser, builder = expat.ParserCreate(), TreeBuilder()
-    content = data.removeprefix(codecs.BOM_UTF8).lstrip()  # nothing may precede an XML declaration, but blank lines do
+    content = data.removeprefix(codecs.BOM_UTF8).lstrip()  # XML forbids leading blank lines, but tools write them
     skipped = data.count(b"\n", 0, len(data) - len(content))
     open_tags: list[str] = []
 

@@ -2,71 +2,70 @@
 
 import re
 from array import array
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from ...core.errors import DataError
 from ...core.images.masks import Polygons
 from ...core.label_map import LabelMap
-from ...core.storage.location import FileInfo, Location
 from ...core.text import decode_text
-from .model import Annotation, Fault, OtherFormat, Shape, number, read_small, whole_number
+from .model import Annotation, Fault, Shape, number, whole_number
+from .reader import AnnotationFile, ClassLists, Document, Reader
 
 MAX_CLASSES = 100_000
 _FORM = "Write `class x_centre y_centre width height`, the last four as fractions of the image's size."
 
 
-class YoloText(NamedTuple):
-    """A file's text. What its columns mean depends on the other files and the class list."""
+@dataclass
+class _Text(Document):
+    text: str = ""  # parsed last, since what its columns mean depends on the other files and the class list
 
-    source: Location
-    text: str
-    fault: str = ""
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        for line_number, line in enumerate(self.text.splitlines(), 1):
-            line = line.partition("#")[0].replace(";", " ").replace("\ufeff", "")
-            words = line.replace(", ", " ").split()
-            if "," in line and ("." in line or len(words) < 5):  # else they are decimal commas
-                words = line.replace(",", " ").split()
-            if words:
-                yield line_number, words
+class Yolo(Reader):
+    name, title, extensions, per_image, in_fractions = "yolo", "YOLO text", ("txt",), True, True
 
-    def has_boxes(self) -> bool:
-        """Whether it is, or is meant to be, more than a caption, a licence or a list of names."""
-        for _, words in self.rows():
+    def recognises(self, file: AnnotationFile) -> bool:
+        """Any line that is mostly numbers will do, which leaves out captions, licences and lists of names."""
+        for _, words in _rows(file.start):
             numbers = sum(bool(re.fullmatch(r"[-+.,\d][-+.,\deE]*", word)) for word in words)
             if numbers >= 3 and numbers * 2 > len(words):
                 return True
         return False
 
+    def read(self, file: AnnotationFile) -> Document:
+        # Only comments and class names can be other than ASCII, and a garbled name is not in the class list.
+        text = decode_text(file.read(for_one_image=True), file.location, "replace")
+        return _Text(file.location, [Annotation(file.location, "")], text=text)
 
-def read_yolo_text(file: FileInfo) -> YoloText:
-    try:  # only comments and class names can be other than ASCII, and a spoilt name is not in the class list
-        return YoloText(file.location, decode_text(read_small(file), file.location, "replace"))
-    except OtherFormat as error:
-        return YoloText(file.location, "", str(error))
-
-
-def unnamed_classes(annotations: Iterable[Annotation]) -> LabelMap:
-    """Stand-in names, for a set that came without its class list."""
-    used = {shape.name for annotation in annotations for shape in annotation.shapes}
-    count = max((int(name.removeprefix("class_")) + 1 for name in used), default=0)
-    return LabelMap.numbering(f"class_{index}" for index in range(count))
-
-
-def read_yolo(texts: list[YoloText], classes: LabelMap | None) -> list[Annotation]:
-    points = tuple(next(iter(classes.keypoints.values()), {}).values()) if classes else ()
-    if not points and not (classes and classes.kind == "yaml"):
-        _refuse_if_keypoints_or_polygons(texts)
-    return [_annotation(text, classes, points) for text in texts]
+    def finish(self, documents: Sequence[Document], lists: ClassLists) -> LabelMap:
+        texts, classes = [each for each in documents if isinstance(each, _Text)], lists.for_numbers()
+        points = tuple(next(iter(classes.keypoints.values()), {}).values()) if classes else ()
+        if not points and not (classes and classes.kind == "yaml"):
+            _refuse_if_keypoints_or_polygons(texts)
+        for text in texts:
+            text.annotations = [_annotation(text, classes, points)]
+        if classes is None:
+            used = {int(shape.name.removeprefix("class_")) for text in texts for shape in text.annotations[0].shapes}
+            classes = LabelMap.numbering(f"class_{index}" for index in range(max(used, default=-1) + 1))
+            documents[0].notes["classes without a name"] = list(classes.names.values())
+        return classes
 
 
-def _refuse_if_keypoints_or_polygons(texts: list[YoloText]) -> None:
-    """Lines of one length may be either, and only data.yaml tells."""
+def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    for line_number, line in enumerate(text.splitlines(), 1):
+        line = line.partition("#")[0].replace(";", " ").replace("\ufeff", "")
+        words = line.replace(", ", " ").split()
+        if "," in line and ("." in line or len(words) < 5):  # otherwise the commas are decimal points
+            words = line.replace(",", " ").split()
+        if words:
+            yield line_number, words
+
+
+def _refuse_if_keypoints_or_polygons(texts: list[_Text]) -> None:
+    """If all lines have the same length, only data.yaml can say whether they hold polygons or keypoints."""
     first = None
     for text in texts:
-        for line, words in text.rows():
+        for line, words in _rows(text.text):
             if len(words) in (15, 16) and words[0][0].isalpha():
                 raise DataError(
                     f"{text.source}, line {line}: this is KITTI's format, which is not read. "
@@ -82,14 +81,14 @@ def _refuse_if_keypoints_or_polygons(texts: list[YoloText]) -> None:
         )
 
 
-def _annotation(text: YoloText, classes: LabelMap | None, points: tuple[str, ...]) -> Annotation:
+def _annotation(text: _Text, classes: LabelMap | None, points: tuple[str, ...]) -> Annotation:
     shapes = []
-    for line, words in text.rows():
+    for line, words in _rows(text.text):
         try:
             shapes.append(_shape(f"line {line}", words, classes, points))
         except Fault as fault:
             return Annotation(text.source, "", fault=f"{text.source}, line {line}: {fault}")
-    return Annotation(text.source, "", tuple(shapes), fault=text.fault)
+    return Annotation(text.source, "", tuple(shapes))
 
 
 def _shape(place: str, words: list[str], classes: LabelMap | None, points: tuple[str, ...]) -> Shape:

@@ -12,7 +12,7 @@ from .read_labels import AnnotationSet
 
 def class_folders(names: list[str], root: Location, label_map: LabelMap | None) -> AnnotationSet:
     """An image's class is its top folder, below any that only divide the set, as `train` and `val` do."""
-    found, paths = AnnotationSet(""), [tuple(name.split("/")[:-1]) for name in names]
+    found, paths = AnnotationSet(), [tuple(name.split("/")[:-1]) for name in names]
     for level in range(max(map(len, paths), default=0) if root.path != "/" else 0):
         homes = {path[: level + 1] for path in paths if len(path) > level}
         folders = {home[-1] for home in homes}

@@ -1,7 +1,10 @@
-"""The class list that a set of VOC or YOLO files came with."""
+"""The class list that a set of annotation files came with."""
 
+import contextlib
 import re
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
 
 from ...core.errors import AugbeamError, JobError
 from ...core.label_map import MAX_BYTES, LabelMap, read_label_map
@@ -20,21 +23,33 @@ _YOLO_LISTS = [  # the likeliest first
 Listed = tuple[FileInfo | None, LabelMap | None]
 
 
-def for_voc(names: Collection[str], files: Sequence[Candidate], surroundings: Surroundings) -> Listed:
-    """A .pbtxt in the set that has all of its classes, so that ids agree with the set's other records."""
-    for group in surroundings.files_named([r".*\.pbtxt"], common_folder([each.file for each in files])):
-        for location in group:
-            try:
+@dataclass
+class NearbyLists:
+    """Looks for class lists around the annotation files."""
+
+    given: LabelMap | None
+    files: Sequence[Candidate]
+    surroundings: Surroundings
+    used: FileInfo | None = None
+
+    def for_names(self, names: Collection[str]) -> LabelMap:
+        """From a .pbtxt in the set that has all of the classes, so that ids agree with the set's other records."""
+        folder = common_folder([each.file for each in self.files])
+        for location in chain(*[] if self.given else self.surroundings.files_named([r".*\.pbtxt"], folder)):
+            with contextlib.suppress(AugbeamError):  # TensorFlow's graphs have this extension too
                 label_map = read_label_map(location)
-            except AugbeamError:  # graphs have this extension too
-                continue
-            if all(label_map.id_of(name) is not None for name in names):
-                return location.info(), label_map
-    return None, None
+                if all(label_map.id_of(name) is not None for name in names):
+                    self.used = location.info()
+                    return label_map
+        return LabelMap.numbering(sorted(names))
+
+    def for_numbers(self) -> LabelMap | None:
+        self.used, label_map = _for_numbers(self.given, self.files, self.surroundings)
+        return label_map
 
 
-def for_yolo(given: LabelMap | None, files: Sequence[Candidate], surroundings: Surroundings) -> Listed:
-    """What YOLO's class numbers mean: a list that was given, else the set's own, else a given .pbtxt."""
+def _for_numbers(given: LabelMap | None, files: Sequence[Candidate], surroundings: Surroundings) -> Listed:
+    """A list that was given, else the set's own, else a given .pbtxt."""
     if given is None or given.kind == "pbtxt":
         file, own = _own_list(files, surroundings)
         if given and not own and len(given.names.keys() - {0}) != max(given.names):
@@ -50,7 +65,7 @@ def for_yolo(given: LabelMap | None, files: Sequence[Candidate], surroundings: S
         return file, own or given
     try:
         file, own = _own_list(files, surroundings)
-    except AugbeamError:  # which may be why one was given
+    except AugbeamError:  # a broken list may be the reason that another was given
         return None, given
     if not file or not own:
         return None, given
@@ -65,7 +80,7 @@ def for_yolo(given: LabelMap | None, files: Sequence[Candidate], surroundings: S
 def _own_list(files: Sequence[Candidate], surroundings: Surroundings) -> Listed:
     def groups() -> Iterator[list[Location]]:
         yield from surroundings.files_named(_YOLO_LISTS, common_folder([each.file for each in files]))
-        # Sets put side by side have a list each. So has each folder of labelImg's, longer as classes were added.
+        # Sets side by side have a list each. labelImg also saves one in each folder, with the classes known so far.
         folders = {each.file.location.parent for each in files}
         nearest = (surroundings.files_named(_YOLO_LISTS, folder)[:1] for folder in folders)
         yield sorted({file for best in nearest for group in best for file in group}, key=str)
@@ -83,7 +98,7 @@ def _own_list(files: Sequence[Candidate], surroundings: Surroundings) -> Listed:
 
 
 def _if_class_list(location: Location) -> FileInfo | None:
-    """YAML near a set is as often a model's or a tool's settings."""
+    """A YAML file counts only if it has `names`, since it may be the settings of a model or a tool."""
     info = location.info()
     if not info or not location.name.lower().endswith((".yaml", ".yml")):
         return info

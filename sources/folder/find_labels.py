@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from ...core.errors import JobError
 from ...core.storage.location import FileInfo, Location
+from ..annotations.reader import formats
 from ..patterns import visible
 from .match_images import IMAGE_WORD, LABEL_WORD, is_image_name, relative, split_word
 
-READ = ("json", "xml", "txt")
 _NOT_READ = ("csv", "jsonl", "ndjson", "manifest")
 _MAX_CLIMB = 3
 _FILLER_WORD = re.compile(r"yolo|voc|pascal|coco|json|obj|data|set|all|default|trainval|person|keypoints|(19|20)\d\d")
@@ -42,7 +42,7 @@ class Found(NamedTuple):
 
 
 def named_by(annotations: Location, images: Sequence[FileInfo], surroundings: "Surroundings") -> Found:
-    """The files that input.annotations names. Where splits have images of the same name, `labels/val` is val's."""
+    """The files that input.annotations names. If splits share image names, `labels/val` is for val alone."""
     candidates, image_folders = _files_of(annotations)
     names = {image.location.name for image in images}
     base = candidates[0].base if candidates else annotations
@@ -63,14 +63,14 @@ def _files_of(annotations: Location) -> Found:
     if info := annotations.info():
         return Found([Candidate(info, annotations.parent)], set())
     if files := _walk(annotations):
-        return _sift(files, annotations)
+        return _candidates(files, annotations)
     if glob.has_magic(annotations.path):
         base = annotations
         while glob.has_magic(base.path):
             base = base.parent
         wanted = set(annotations.glob())
         if files := [file for file in _walk(base) if file.location in wanted]:
-            return _sift(files, base)
+            return _candidates(files, base)
     raise JobError(
         f"There are no files at {annotations}. Set input.annotations to a COCO JSON file, "
         "or a folder of Pascal VOC XML or YOLO text."
@@ -108,11 +108,11 @@ class Surroundings:
 
     def annotations(self) -> Found:
         """Files among the images, in label folders next to them, and at the top of the set."""
-        candidates, image_folders = _sift(_walk(self.root), self.root)
+        candidates, image_folders = _candidates(_walk(self.root), self.root)
         for folder in _up_to_the_top(self.root):
             is_an_export = any(map(LABEL_WORD.fullmatch, _words(folder.name)))  # as in xml/images and txt/images
             if folder != self.root and (is_an_export or not _is_part_of_a_set(folder)):
-                break  # what lies next to a whole set is another's
+                break  # folders next to a whole set belong to other sets
             siblings = self._siblings(folder)
             image_folders |= {entry.name for entry in siblings if "." not in entry.name}
             if not _is_part_of_a_set(folder) and any(IMAGE_WORD.fullmatch(entry.name.lower()) for entry in siblings):
@@ -153,8 +153,8 @@ class Surroundings:
     def _mirroring(self, labels: Location, images: Location) -> list[Candidate]:
         """For `images/val`, what is in `labels/val` if there is such a folder, else all of `labels`."""
         if images != self.root and (files := _walk(mirror := labels / relative(self.root, images))):
-            return _sift(files, mirror).candidates
-        return _sift(_walk(labels), labels).candidates
+            return _candidates(files, mirror).candidates
+        return _candidates(_walk(labels), labels).candidates
 
 
 def _words(name: str) -> set[str]:
@@ -169,7 +169,7 @@ def _is_part_of_a_set(folder: Location) -> bool:
 
 
 def _is_for(labels: str, images: str) -> bool:
-    """Whether a name says nothing that the image folder's does not: `val_labels` is not for `train_images`."""
+    """Whether labels of this name may be for this image folder: `val_labels` is not for `train_images`."""
     rest = {word for word in _words(labels) - _words(images) if not _FILLER_WORD.fullmatch(word)}
     return all(
         LABEL_WORD.fullmatch(word) or word in ("instances", "result") or (split_word(word) and not split_word(images))
@@ -203,7 +203,8 @@ def _walk(folder: Location) -> list[FileInfo]:
     return visible(folder.walk(), folder.path)
 
 
-def _sift(files: list[FileInfo], base: Location) -> Found:
-    candidates = [candidate for file in files if (candidate := Candidate(file, base)).extension in READ + _NOT_READ]
+def _candidates(files: list[FileInfo], base: Location) -> Found:
+    extensions = {*_NOT_READ, *(extension for kind in formats().values() for extension in kind.extensions)}
+    candidates = [candidate for file in files if (candidate := Candidate(file, base)).extension in extensions]
     folders = {relative(file.location, base).rpartition("/")[0] for file in files if is_image_name(file.location.name)}
     return Found(candidates, {name for folder in folders for name in folder.split("/") if name})

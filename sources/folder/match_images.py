@@ -22,7 +22,7 @@ _MASK_WORD = re.compile(
 _KIND = re.compile(rf"(?:^|[-_ ])(?:{IMAGE_WORD.pattern}|{LABEL_WORD.pattern})(?=$|[-_ ])")
 _SPLIT = re.compile(r"(?<![a-z])(trainval|train|val|test|eval)(?:ing|id|idation)?(?:set)?(?![a-z])")
 _FOLDERS_ABOVE_ROOT = 3
-_BESIDE_IT, _SAME_PATH = 2000, 1000  # closer than any number of folders that two paths end in alike
+_BESIDE_IT, _SAME_PATH = 2000, 1000  # scores above any count of shared folders
 
 Path = tuple[str, ...]
 
@@ -86,7 +86,7 @@ class Match(NamedTuple):
 
 
 class Claim(NamedTuple):
-    """An annotation's word for its image."""
+    """How an annotation names its image."""
 
     source: Location
     name: str

@@ -2,38 +2,35 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from ...core.errors import JobError
 from ...core.label_map import LabelMap
-from ...core.storage.location import FileInfo, Location
-from ..annotations.coco import Coco, label_map_of, read_coco
-from ..annotations.model import Annotation, OtherFormat, read_each
-from ..annotations.voc import read_voc
-from ..annotations.yolo import read_yolo, read_yolo_text, unnamed_classes
-from . import find_classes
-from .find_labels import READ, Candidate, Surroundings
+from ...core.storage.location import FileInfo, Location, in_parallel
+from ..annotations.model import Annotation, OtherFormat
+from ..annotations.reader import WITHOUT_AN_IMAGE, AnnotationFile, Document, Reader, formats
+from .find_classes import NearbyLists
+from .find_labels import Candidate, Surroundings
 from .match_images import Claim, ImageIndex, Match, is_image_name
 
-T = TypeVar("T")
-
-WITHOUT_AN_IMAGE = "annotations without an image"
 NOT_USED = "annotation files not used"
 _BOX_WORDS = re.compile(r"(?i)\b(x_?min|x1|xtl|bbox(_\w+)?|bounding_?box(es)?|box2d)\b")
 _SHAPE_WORDS = re.compile(r"(?i)\b(shapes|regions|coordinates|points)\b")
 _ROW_OF_A_BOX = re.compile(r"[^,\n]+\.[A-Za-z]{3,4}(, ?[\d.]+){4}, ?\w")
 _LABEL_TABLE = re.compile(r"(?i)annot|label|classes")
 _OF_A_SEQUENCE = re.compile(r"(?i)gt|ground_?truth(_rect)?")  # as in MOT, with a line for each frame and object
-_SAMPLE_FILES, _SAMPLE_BYTES = 20, 1 << 16
+_SAMPLE_FILES = 20
+
+Read = tuple[Candidate, Document]
+Matched = tuple[list[Read], list[Match | None]]  # the files that are used, and a match for each of their annotations
 
 
 @dataclass
 class AnnotationSet:
     """The files of one format."""
 
-    format: str
+    reader: Reader | None = None  # None: class folders
     by_image: dict[int, Annotation] = field(default_factory=dict)
     label_map: LabelMap | None = None  # its own
     notes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
@@ -41,7 +38,7 @@ class AnnotationSet:
     class_list: FileInfo | None = None
 
     def pair(self, annotations: Sequence[Annotation], matches: Sequence[Match | None], names: Sequence[str]) -> None:
-        """Give each image its closest annotation. Two that are as close, and differ, spoil it."""
+        """Give each image its closest annotation. Two that are equally close, and differ, make it a bad record."""
         closest: dict[int, Match] = {}
         for each in filter(None, matches):
             closest[each.image] = max(each, closest.get(each.image, each))
@@ -64,118 +61,110 @@ def _described(annotation: Annotation) -> str:
 
 
 @dataclass
-class Reader:
-    """Files that the user named must be annotations; files that were merely near the images may be anything."""
+class Pairing:
+    """Reads the files that may be annotations, each in the format that it has, and pairs them with the images."""
 
     index: ImageIndex
     surroundings: Surroundings
     label_map: LabelMap | None
-    others: list[tuple[Candidate, OtherFormat | None]] = field(default_factory=list)
+    others: dict[Candidate, OtherFormat | None] = field(default_factory=dict)  # files that were of no use
 
-    def read(self, candidates: Sequence[Candidate]) -> list[AnnotationSet]:
-        self.others += [(candidate, None) for candidate in candidates if candidate.extension not in READ]
-        json, xml, text = ([each for each in candidates if each.extension == extension] for extension in READ)
-        return [self.coco(json), self.voc(xml), self.yolo(text)]
+    def read(self, candidates: Sequence[Candidate], fallback: str = "") -> list[AnnotationSet]:
+        """One set for each format. A file that no reader recognises is read as `fallback`, if there is one."""
+        readers = [kind(self.label_map) for kind in formats().values()]
+        if sum(each.extension == "json" for each in candidates) > 1:  # another split's file can take a minute to parse
+            candidates = [each for each in candidates if each.extension != "json" or not self._is_for_others(each)]
 
-    def coco(self, candidates: Sequence[Candidate]) -> AnnotationSet:
-        found = AnnotationSet("COCO JSON")
-        if len(candidates) > 1:  # the file of another split can take a minute to parse
-            folders = [self.index.folder_for(candidate.file.location.name) for candidate in candidates]
-            pairs = zip(candidates, folders, strict=True)
-            candidates = [each for each, folder in pairs if not folder or folder in self.index.own_folders]
-        candidates = sorted(candidates, key=lambda candidate: not candidate.file.location.name.startswith("instances"))
-        files, matches = [], []
+        def attempt(candidate: Candidate) -> dict[str, Document | OtherFormat]:
+            file = AnnotationFile(candidate.file)
+            fitting = [each for each in readers if candidate.extension in each.extensions and each.recognises(file)]
+            return {each.name: _try(each, file) for each in fitting or [r for r in readers if r.name == fallback]}
+
+        is_local = all(each.file.location.is_local for each in candidates)
+        found = defaultdict(list)
+        for candidate, results in zip(candidates, (map if is_local else in_parallel)(attempt, candidates), strict=True):
+            self.others[candidate] = None
+            for name, result in results.items():
+                if isinstance(result, OtherFormat):
+                    self.others[candidate] = result
+                else:
+                    found[name].append((candidate, result))
+        recognised = [candidate for files in found.values() for candidate, _ in files if candidate.extension != "txt"]
+        sets = [self._paired(reader, found[reader.name]) for reader in readers]
+        for candidate in recognised + [candidate for each in sets for candidate in each.used]:
+            self.others.pop(candidate, None)
+        return sets
+
+    def _is_for_others(self, candidate: Candidate) -> bool:
+        folder = self.index.folder_for(candidate.file.location.name)
+        return bool(folder) and folder not in self.index.own_folders
+
+    def _paired(self, reader: Reader, files: list[Read]) -> AnnotationSet:
+        found = AnnotationSet(reader)
+        files, matches = self._by_own_names(files, reader) if reader.per_image else self._by_stated_names(files, found)
+        if not any(matches):
+            found.notes[WITHOUT_AN_IMAGE] += [candidate.name for candidate, _ in files]
+            return found
+        found.used = [candidate for candidate, _ in files]
+        lists = NearbyLists(self.label_map, found.used, self.surroundings)
+        found.label_map, found.class_list = reader.finish([document for _, document in files], lists), lists.used
+        named = [(one, each.name if reader.per_image else one.image_name) for each, d in files for one in d.annotations]
+        found.pair([one for one, _ in named], matches, [name for _, name in named])
+        for phrase, names in (note for _, document in files for note in document.notes.items()):
+            found.notes[phrase] += names
+        return found
+
+    def _by_stated_names(self, files: list[Read], found: AnnotationSet) -> Matched:
+        """For files that describe many images. Of two for the same images, only one named `instances*` may win."""
+        used, matches = [], []
         owners: dict[int, Location] = {}
-        results = _try_each(candidates, lambda file: read_coco(file.location, self.label_map))
-        for candidate, coco in zip(candidates, results, strict=True):
-            if isinstance(coco, OtherFormat):
-                self.others.append((candidate, coco))
-                continue
-            folder = self.index.folder_for(candidate.file.location.name) or candidate.folder
-            own = self.index.find([Claim(coco.source, image.image_name, folder) for image in coco.images])
+        for candidate, document in sorted(files, key=lambda each: not each[1].source.name.startswith("instances")):
+            source, annotations = document.source, document.annotations
+            folder = self.index.folder_for(source.name) or candidate.folder
+            own = self.index.find([Claim(source, each.image_name, folder) for each in annotations])
             images = [match.image for match in own if match]
             if rival := next((owners[image] for image in images if image in owners), None):
-                if not rival.name.startswith("instances") or coco.source.name.startswith("instances"):
+                if not rival.name.startswith("instances") or source.name.startswith("instances"):
                     raise JobError(
-                        f"{rival} and {coco.source} describe the same images. Set input.annotations to one of them."
+                        f"{rival} and {source} describe the same images. Set input.annotations to one of them."
                     )
-                found.notes[NOT_USED].append(str(coco.source))
+                found.notes[NOT_USED].append(str(source))
             elif images:
-                owners |= dict.fromkeys(images, coco.source)
-                files.append(coco)
+                owners |= dict.fromkeys(images, source)
+                used.append((candidate, document))
                 matches += own
-                found.used.append(candidate)
             else:
-                found.notes[NOT_USED].append(f"{coco.source}{_such_as(coco)}")
-        annotations = [image for file in files for image in file.images]
-        found.pair(annotations, matches, [image.image_name for image in annotations])
-        found.notes[WITHOUT_AN_IMAGE] += [stray for file in files for stray in file.strays]
-        found.label_map, kept_ids = label_map_of(files)
-        if not kept_ids and not self.label_map:
-            found.notes["annotation files whose classes were given new ids"] = [str(file.source) for file in files]
-        return found
+                example = f" (for images such as {annotations[0].image_name})" if annotations else ""
+                found.notes[NOT_USED].append(f"{source}{example}")
+        return used, matches
 
-    def voc(self, candidates: Sequence[Candidate]) -> AnnotationSet:
-        found, annotations = AnnotationSet("Pascal VOC XML"), []
-        results = list(_try_each(candidates, read_voc))
-        is_voc = any(isinstance(result, Annotation) and not result.fault for result in results)
-        for candidate, result in zip(candidates, results, strict=True):
-            if isinstance(result, OtherFormat):
-                self.others.append((candidate, result))
-                if not (is_voc and self.index.has_name(self._claim(candidate).name)):
-                    continue
-                result = Annotation(candidate.file.location, "", fault=str(result))  # its labels would be lost
-            found.used.append(candidate)
-            annotations.append(result)
-        claims = [self._claim(each, one.image_name) for each, one in zip(found.used, annotations, strict=True)]
-        # <filename> goes stale when files are renamed, so it counts only where the file's own name finds nothing.
+    def _by_own_names(self, files: list[Read], reader: Reader) -> Matched:
+        """For files that describe one image. The name inside goes stale on renaming, so the file's own comes first."""
+        claims = [self._claim(candidate, document.annotations[0].image_name) for candidate, document in files]
         matches = self.index.find(claims)
         lost = [at for at, claim in enumerate(claims) if claim.hint and not matches[at]]
-        for at, match in zip(
-            lost, self.index.find([claims[at]._replace(name=claims[at].hint) for at in lost]), strict=True
-        ):
+        by_hint = self.index.find([claims[at]._replace(name=claims[at].hint) for at in lost])
+        for at, match in zip(lost, by_hint, strict=True):
             matches[at] = match and Match((-1, 0), match.image)
-        found.pair(annotations, matches, [candidate.name for candidate in found.used])
-        if found.by_image and not self.label_map:
-            names = {shape.name for annotation in annotations for shape in annotation.shapes}
-            found.class_list, own = find_classes.for_voc(names, found.used, self.surroundings)
-            found.label_map = own or LabelMap.numbering(sorted(names))
-        return found
-
-    def yolo(self, candidates: Sequence[Candidate]) -> AnnotationSet:
-        found, texts, matches = AnnotationSet("YOLO text"), [], []
-        all_texts = list(read_each([candidate.file for candidate in candidates], read_yolo_text))
-        if not any(text.has_boxes() for text in all_texts):
-            return found
-        claims = [self._claim(candidate) for candidate in candidates]
-        for candidate, text, match in zip(candidates, all_texts, self.index.find(claims), strict=True):
-            if match:
-                found.used.append(candidate)
-                texts.append(text)
-                matches.append(match)
-            elif text.has_boxes():
-                found.notes[WITHOUT_AN_IMAGE].append(candidate.name)
-                self.others.append((candidate, None))
-        if not any(text.has_boxes() for text in texts):  # captions
-            return AnnotationSet(found.format, notes=found.notes)
-        found.class_list, classes = find_classes.for_yolo(self.label_map, found.used, self.surroundings)
-        annotations = read_yolo(texts, classes)
-        found.pair(annotations, matches, [candidate.name for candidate in found.used])
-        found.label_map = classes or unnamed_classes(annotations)
-        if classes is None:
-            found.notes["classes without a name"] = list(found.label_map.names.values())
-        return found
+        if any(matches):  # then the other files named after images are in this format too, whether empty or wrong
+            known = {candidate for candidate, _ in files}
+            rest = [each for each in self.others if each.extension in reader.extensions and each not in known]
+            for each, match in zip(rest, self.index.find(list(map(self._claim, rest))), strict=True):
+                if match:
+                    if isinstance(result := _try(reader, AnnotationFile(each.file)), OtherFormat):
+                        result = Document(each.file.location, [Annotation(each.file.location, "", fault=str(result))])
+                    files.append((each, result))
+                    matches.append(match)
+        return files, matches
 
     def refuse_other_formats(self, has_classes: bool) -> None:
         """Stop at labels for these images that none of the readers takes."""
         sampled: dict[str, int] = defaultdict(int)
-        for candidate, error in self.others:
+        for candidate, error in self.others.items():
             sampled[candidate.extension] += 1
             if sampled[candidate.extension] > _SAMPLE_FILES:
                 continue
-            with candidate.file.location.open() as file:
-                start = file.read(_SAMPLE_BYTES).decode(errors="replace")
-            if self._seems_to_label(candidate, start, has_classes):
+            if self._seems_to_label(candidate, AnnotationFile(candidate.file).start, has_classes):
                 raise JobError(
                     f"{candidate.file.location} seems to label these images, but not as COCO JSON, Pascal VOC XML or "
                     "YOLO text. Export the labels as one of those, or set input.annotations to false to go without."
@@ -184,7 +173,7 @@ class Reader:
     def _seems_to_label(self, candidate: Candidate, start: str, has_classes: bool) -> bool:
         own = self._claim(candidate).name
         words = re.split(r"[\"',;<>\t\r\n]", start) + start.split()
-        if candidate.extension == "txt":  # with numbers, and not named after one of these images
+        if candidate.extension == "txt":  # one file for many images
             return bool(_OF_A_SEQUENCE.fullmatch(own)) or any(map(self.index.has_name, filter(is_image_name, words)))
         names = [own, *filter(is_image_name, words)]
         if _BOX_WORDS.search(start) or _ROW_OF_A_BOX.match(start):  # which may name images without their extensions
@@ -202,15 +191,8 @@ class Reader:
         return Claim(source, f"{name}.jpg" if is_doubled else name, candidate.folder, hint)
 
 
-def _try_each(candidates: Sequence[Candidate], read: Callable[[FileInfo], T]) -> Iterator[T | OtherFormat]:
-    def attempt(file: FileInfo) -> T | OtherFormat:
-        try:
-            return read(file)
-        except OtherFormat as error:
-            return error
-
-    return read_each([candidate.file for candidate in candidates], attempt)
-
-
-def _such_as(coco: Coco) -> str:
-    return f" (for images such as {coco.images[0].image_name})" if coco.images else ""
+def _try(reader: Reader, file: AnnotationFile) -> Document | OtherFormat:
+    try:
+        return reader.read(file)
+    except OtherFormat as error:
+        return error

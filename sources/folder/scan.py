@@ -11,11 +11,12 @@ from ...core.storage.location import FileInfo, Location
 from ...core.text import fold
 from ..annotations.coco import means_nothing
 from ..annotations.model import Annotation
+from ..annotations.reader import WITHOUT_AN_IMAGE
 from .class_folders import class_folders
 from .find_labels import Surroundings, named_by, near
 from .image_file import Columns, FolderImage, keypoint_keys
 from .match_images import ImageIndex, relative
-from .read_labels import NOT_USED, WITHOUT_AN_IMAGE, AnnotationSet, Reader
+from .read_labels import NOT_USED, AnnotationSet, Pairing
 
 _MAX_SUGGESTIONS = 20  # each searches the whole label map
 
@@ -68,22 +69,21 @@ def _annotations(
     )
     if not candidates and not annotations:
         return class_folders(names, root, label_map)
-    reader = Reader(ImageIndex([image.location for image in images], root, image_folders), surroundings, label_map)
+    pairing = Pairing(ImageIndex([image.location for image in images], root, image_folders), surroundings, label_map)
     is_one_file = len(candidates) == 1 and candidates[0].file.location == annotations
-    if is_one_file and candidates[0].extension not in ("xml", "txt"):
-        sets = [reader.coco(candidates)]
-    else:
-        sets = reader.read(candidates)
+    sets = pairing.read(
+        candidates, {"xml": "voc", "txt": ""}.get(candidates[0].extension, "coco") if is_one_file else ""
+    )
     matched = [each for each in sets if each.by_image]
     if len(matched) > 1:
-        choices = " or ".join(f"{_pattern(each)} ({each.format})" for each in matched)
+        choices = " or ".join(f"{_pattern(each)} ({each.reader.title})" for each in matched if each.reader)
         raise JobError(f"The images in {root} are annotated in several formats. Set input.annotations to {choices}.")
     if matched:
         return matched[0]
     unused = [name for each in sets for phrase in (NOT_USED, WITHOUT_AN_IMAGE) for name in each.notes[phrase]]
     if not annotations:
         by_folder = class_folders(names, root, label_map)
-        reader.refuse_other_formats(has_classes=bool(by_folder.by_image))
+        pairing.refuse_other_formats(has_classes=bool(by_folder.by_image))
         by_folder.notes[NOT_USED] = unused
         return by_folder
     if unused:
@@ -92,7 +92,7 @@ def _annotations(
             f"No annotation in {annotations} is for an image in {root}: there is {unused[0]}, "
             f"but the images have names such as {example}. Check input.annotations and input.path."
         )
-    raise next((error for _, error in reader.others if error), None) or JobError(
+    raise next(filter(None, pairing.others.values()), None) or JobError(
         f"{annotations} has no COCO JSON, Pascal VOC XML or YOLO text with boxes. Check input.annotations."
     )
 
@@ -109,20 +109,20 @@ def _pattern(found: AnnotationSet) -> str:
 def _refuse_fractions_for_pixels(found: AnnotationSet) -> None:
     """Such boxes would pass every later check, as specks in the corner."""
     boxes = [(one.source, shape) for one in found.by_image.values() for shape in one.shapes if shape.box]
-    if found.format == "YOLO text" or any(max(shape.box or ()) > 2 for _, shape in boxes):
+    if not found.reader or found.reader.in_fractions or any(max(shape.box or ()) > 2 for _, shape in boxes):
         return
     for source, shape in boxes:
         if any(value % 1 for value in shape.box or ()):
             raise DataError(
                 f"{source}, {shape.place}: this box, like all the others, is in fractions of the image's size, "
-                f"but {found.format} has pixels. Multiply them by each image's width and height."
+                f"but {found.reader.title} has pixels. Multiply them by each image's width and height."
             )
 
 
 def _columns(found: AnnotationSet) -> Columns:
     shapes = [shape for annotation in found.by_image.values() for shape in annotation.shapes]
     return Columns(
-        found.format,
+        found.reader.title if found.reader else "",
         classes=any(annotation.classes for annotation in found.by_image.values()),
         masks=any(shape.outline for shape in shapes),
         tracks=any(shape.track is not None for shape in shapes),
@@ -163,7 +163,7 @@ def _notes(
     for image in images:
         annotation = image.annotation
         if found.by_image and not (annotation.shapes or annotation.classes or annotation.fault):
-            notes["images without annotations" if found.format else "images outside the class folders"] += [image.name]
+            notes["images without annotations" if found.reader else "images outside the class folders"] += [image.name]
         if columns.masks and not all(shape.outline for shape in annotation.shapes):
             notes["images with an object that has no mask"].append(image.name)
     notes["classes that differ only in letter case"] = _alike(label_map.names.values() if label_map else ())
