@@ -61,7 +61,7 @@ class Reader(abc.ABC):
 
     label_map: LabelMap | None  # input.label_map
 
-    name: ClassVar[str]  # for input.annotation_format
+    name: ClassVar[str]  # for input.annotation_format; variants of one format may share it
     title: ClassVar[str]  # for messages
     extensions: ClassVar[tuple[str, ...]]
     per_image: ClassVar[bool] = False  # each file describes the image that it is named after, and no other
@@ -82,8 +82,8 @@ class Reader(abc.ABC):
 
 
 @functools.cache
-def formats() -> dict[str, type[Reader]]:
-    """Every reader in this folder, by name."""
+def formats() -> list[type[Reader]]:
+    """Every reader in this folder."""
     for module in pkgutil.iter_modules(importlib.import_module(__package__).__path__):
         importlib.import_module(f"{__package__}.{module.name}")
-    return {kind.name: kind for kind in sorted(Reader.__subclasses__(), key=lambda kind: kind.name)}
+    return sorted(Reader.__subclasses__(), key=lambda kind: (kind.name, kind.title))

@@ -1,27 +1,22 @@
 """Pascal VOC: one XML file for each image, with corners in pixels."""
 
-import codecs
-import re
 from array import array
 from collections.abc import Iterator
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from xml.etree.ElementTree import Element
 
 from ...core.images.masks import Polygons
 from ...core.text import tidy
 from ...records.layout.box_set import CORNERS
 from .model import Annotation, Fault, OtherFormat, Shape, flag, number, stated_size, upright, whole_number
 from .reader import AnnotationFile, Document, Reader
-
-MAX_DEPTH = 50
+from .xml_tree import parse_xml, root_tag, text_of
 
 
 class Voc(Reader):
     name, title, extensions, per_image = "voc", "Pascal VOC XML", ("xml",), True
 
     def recognises(self, file: AnnotationFile) -> bool:
-        root = re.search(r"<(?:\w+:)?(\w[\w.-]*)", re.sub(r"(?s)<!--.*?(-->|$)", "", file.start))
-        return not root or root[1].lower() == "annotation"  # a file with no element at all is reported as broken
+        return root_tag(file.start) in ("annotation", "")  # a file with no element at all is reported as broken
 
     def read(self, file: AnnotationFile) -> Document:
         return Document(file.location, [_annotation(file)])
@@ -33,10 +28,10 @@ def _annotation(file: AnnotationFile) -> Annotation:
         root = parse_xml(file.read(for_one_image=True))
         if root.tag != "annotation":
             raise OtherFormat(f"{source} starts with <{root.tag}>, where Pascal VOC has <annotation>. Export as VOC.")
-        name = _text(root, "filename")
+        name = text_of(root, "filename")
         stated = root.find("size")
         try:
-            size = None if stated is None else stated_size(_text(stated, "width"), _text(stated, "height"))
+            size = None if stated is None else stated_size(text_of(stated, "width"), text_of(stated, "height"))
         except Fault as fault:
             raise Fault(f"<size>: {fault}") from None
         shapes = tuple(shape for element in root.iter("object") for shape in _shapes(element, size))
@@ -47,72 +42,35 @@ def _annotation(file: AnnotationFile) -> Annotation:
     return Annotation(source, name, shapes, size)
 
 
-def parse_xml(data: bytes) -> Element:
-    """The tree, with tags in lower case and without namespaces, and each element's line as its only attribute."""
-    parser, builder = expat.ParserCreate(), TreeBuilder()
-    content = data.removeprefix(codecs.BOM_UTF8).lstrip()  # XML forbids leading blank lines, but tools write them
-    skipped = data.count(b"\n", 0, len(data) - len(content))
-    open_tags: list[str] = []
-
-    def start(tag: str, _: object) -> None:
-        line = parser.CurrentLineNumber + skipped
-        if len(open_tags) == MAX_DEPTH:
-            raise Fault(f"line {line}: elements are nested over {MAX_DEPTH} deep. Export the annotations again.")
-        open_tags.append(tag.rpartition(":")[2].lower())
-        builder.start(open_tags[-1], {"line": str(line)})
-
-    def refuse_entity(*_: object) -> None:
-        raise Fault(f"line {parser.CurrentLineNumber + skipped}: XML entities are not read. Remove the <!DOCTYPE>.")
-
-    parser.buffer_text = True
-    parser.StartElementHandler = start
-    parser.EndElementHandler = lambda _: builder.end(open_tags.pop())
-    parser.CharacterDataHandler = builder.data
-    parser.EntityDeclHandler = refuse_entity
-    try:
-        parser.Parse(content, True)
-    except expat.ExpatError as error:
-        cause = expat.ErrorString(error.code)
-        fix = "Correct it: the text must be UTF-8 or declare its encoding, and & is written &amp;."
-        raise Fault(f"line {error.lineno + skipped}: the XML is broken ({cause}). {fix}") from None
-    except (ValueError, LookupError):
-        raise Fault("line 1: the encoding that it declares cannot be read. Save the file as UTF-8.") from None
-    return builder.close()
-
-
-def _text(parent: Element, tag: str) -> str:
-    return (parent.findtext(tag) or "").strip()
-
-
 def _shapes(element: Element, size: tuple[float, float] | None) -> Iterator[Shape]:
     """The boxes of an <object>, without those of its <part>s."""
     place = f"line {element.get('line')}"
     try:
-        if flag(_text(element, "deleted"), "<deleted>"):  # LabelMe keeps them
+        if flag(text_of(element, "deleted"), "<deleted>"):  # LabelMe keeps them
             return
-        if not (name := tidy(_text(element, "name"))):
+        if not (name := tidy(text_of(element, "name"))):
             raise Fault("this <object> has no <name>. Write its class there.")
         boxes, outline = element.findall("bndbox"), _outline(element)
         if not boxes and outline is None:
             found = "a rotated box, <robndbox>, but " if element.find("robndbox") is not None else ""
             raise Fault(f"this <object> has {found}no <bndbox>. Give it one, with xmin, ymin, xmax and ymax.")
-        attributes = {_text(one, "name"): _text(one, "value") for one in element.iterfind("attributes/attribute")}
-        track = _text(element, "trackid") or (id if (id := attributes.get("track_id", "")).isdecimal() else "")
+        attributes = {text_of(one, "name"): text_of(one, "value") for one in element.iterfind("attributes/attribute")}
+        track = text_of(element, "trackid") or (id if (id := attributes.get("track_id", "")).isdecimal() else "")
         shape = Shape(
             place,
             name,
             None,
             outline,
             track=whole_number(track, "<trackid>") if track else None,
-            difficult=flag(_text(element, "difficult"), "<difficult>"),
-            truncated=flag(_text(element, "truncated"), "<truncated>"),
-            view=_text(element, "pose") or "Unspecified",
+            difficult=flag(text_of(element, "difficult"), "<difficult>"),
+            truncated=flag(text_of(element, "truncated"), "<truncated>"),
+            view=text_of(element, "pose") or "Unspecified",
         )
         if not boxes:
             yield shape
         for box in boxes:
             place = f"line {box.get('line')}"
-            xmin, ymin, xmax, ymax = (number(_text(box, tag), f"<{tag}>") for tag in CORNERS)
+            xmin, ymin, xmax, ymax = (number(text_of(box, tag), f"<{tag}>") for tag in CORNERS)
             yield shape._replace(box=upright((xmin, ymin, xmax, ymax), attributes.get("rotation"), size))
     except Fault as fault:
         raise Fault(f"{place}: {fault}") from None

@@ -204,7 +204,7 @@ def _walk(folder: Location) -> list[FileInfo]:
 
 
 def _candidates(files: list[FileInfo], base: Location) -> Found:
-    extensions = {*_NOT_READ, *(extension for kind in formats().values() for extension in kind.extensions)}
+    extensions = {*_NOT_READ, *(extension for kind in formats() for extension in kind.extensions)}
     candidates = [candidate for file in files if (candidate := Candidate(file, base)).extension in extensions]
     folders = {relative(file.location, base).rpartition("/")[0] for file in files if is_image_name(file.location.name)}
     return Found(candidates, {name for folder in folders for name in folder.split("/") if name})

@@ -71,26 +71,26 @@ class Pairing:
 
     def read(self, candidates: Sequence[Candidate], fallback: str = "") -> list[AnnotationSet]:
         """One set for each format. A file that no reader recognises is read as `fallback`, if there is one."""
-        readers = [kind(self.label_map) for kind in formats().values()]
+        readers = [kind(self.label_map) for kind in formats()]
         if sum(each.extension == "json" for each in candidates) > 1:  # another split's file can take a minute to parse
             candidates = [each for each in candidates if each.extension != "json" or not self._is_for_others(each)]
 
         def attempt(candidate: Candidate) -> dict[str, Document | OtherFormat]:
             file = AnnotationFile(candidate.file)
             fitting = [each for each in readers if candidate.extension in each.extensions and each.recognises(file)]
-            return {each.name: _try(each, file) for each in fitting or [r for r in readers if r.name == fallback]}
+            return {each.title: _try(each, file) for each in fitting or [r for r in readers if r.name == fallback]}
 
         is_local = all(each.file.location.is_local for each in candidates)
         found = defaultdict(list)
         for candidate, results in zip(candidates, (map if is_local else in_parallel)(attempt, candidates), strict=True):
             self.others[candidate] = None
-            for name, result in results.items():
+            for title, result in results.items():
                 if isinstance(result, OtherFormat):
                     self.others[candidate] = result
                 else:
-                    found[name].append((candidate, result))
+                    found[title].append((candidate, result))
         recognised = [candidate for files in found.values() for candidate, _ in files if candidate.extension != "txt"]
-        sets = [self._paired(reader, found[reader.name]) for reader in readers]
+        sets = [self._paired(reader, found[reader.title]) for reader in readers]
         for candidate in recognised + [candidate for each in sets for candidate in each.used]:
             self.others.pop(candidate, None)
         return sets
