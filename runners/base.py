@@ -3,13 +3,16 @@
 import abc
 import contextlib
 import logging
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.runner import PipelineRunner
 
 from ..core.errors import JobError
+from .failures import explain
 from .flags import checked_flags
 
 Build = Callable[[beam.Pipeline], object]
@@ -38,6 +41,19 @@ class Runner(abc.ABC):
     @abc.abstractmethod
     def run(self, build: Build) -> bool:
         """Build the graph and run it. False if it was only submitted or checked, so that there is no output yet."""
+
+
+def run_on(runner: PipelineRunner, options: PipelineOptions, build: Build) -> None:
+    """Build the graph, and run it on a runner that returns when it is done."""
+    with quiet("apache_beam"):
+        pipeline = beam.Pipeline(runner, options)
+        try:
+            build(pipeline)
+            pipeline.run()
+        except (OSError, MemoryError) as error:
+            raise explain(error) from error
+        finally:
+            shutil.rmtree(pipeline.local_tempdir, ignore_errors=True)  # Beam leaves it if `build` fails
 
 
 @contextlib.contextmanager

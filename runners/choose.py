@@ -8,7 +8,7 @@ from apache_beam.io.filesystems import FileSystems
 
 from ..core.errors import JobError, suggestion
 from .base import Runner
-from .local.runner import LocalRunner
+from .local.job_runner import LocalJobRunner
 
 __all__ = ["Runner", "choose_runner"]
 
@@ -23,11 +23,11 @@ def choose_runner(flags: Sequence[str], small: bool = False) -> Runner:
     runner: Runner
     match name.rpartition(".")[2].lower().removesuffix("runner"):  # the spellings that Beam accepts
         case "direct" | "fnapi":
-            runner = LocalRunner(flags, small)
+            runner = LocalJobRunner(flags, small)
         case "dataflow":
-            from .dataflow.runner import DataflowRunner
+            from .dataflow.runner import DataflowJobRunner
 
-            runner = DataflowRunner(flags)
+            runner = DataflowJobRunner(flags)
         case "dask":
             runner = _dask_runner(flags)
         case _:
@@ -41,6 +41,6 @@ def _dask_runner(flags: Sequence[str]) -> Runner:
         raise JobError(
             "DaskRunner needs Dask. Install augbeam with its dask extra, or: pip install 'dask[distributed]'"
         )
-    from .dask_cluster import DaskRunner
+    from .dask_cluster import DaskJobRunner
 
-    return DaskRunner(flags)
+    return DaskJobRunner(flags)

@@ -1,32 +1,39 @@
-"""Runs a job on a Dask cluster, through Beam's translation of the graph into Dask bags."""
+"""Runs a job on a Dask cluster. Each fused stage is a bag of encoded elements, and Dask does the shuffles.
 
+Beam's own DaskRunner merges tagged outputs, computes side inputs again for each use, and skips unknown transforms.
+"""
+
+import collections
 import concurrent.futures
 import contextlib
+import operator
 import os
 import sys
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import apache_beam as beam
+import dask.bag
 import distributed
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
-from apache_beam.pipeline import AppliedPTransform, PipelineVisitor
-from apache_beam.runners.dask import dask_runner, overrides
+from apache_beam.runners.dask.dask_runner import DaskOptions
+from apache_beam.runners.runner import PipelineResult, PipelineState
 
 from ..core.errors import AugbeamError, JobError
-from .base import Build, Runner, quiet
-from .failures import explain
+from .base import Build, Runner, quiet, run_on
+from .failures import unwrapped
+from .fusion import IMPULSE, IMPULSE_ELEMENT, Stage, StageRunner, fuse
+from .harness import Bundle, Harness, Written
 
 PARTITIONS_PER_THREAD = 8
 CONNECT_SECONDS = 30
 
 
-class DaskRunner(Runner):
+class DaskJobRunner(Runner):
     def __init__(self, flags: Sequence[str]) -> None:
         super().__init__(flags)
-        self._dask = self.options.view_as(dask_runner.DaskOptions)
+        self._dask = self.options.view_as(DaskOptions)
         self._shared_paths: list[str] = []
 
     def check(self, paths: Sequence[str]) -> None:
@@ -35,22 +42,9 @@ class DaskRunner(Runner):
         self._shared_paths = sorted({_nearest_existing(path) for path in paths if "://" not in path})
 
     def run(self, build: Build) -> bool:
-        pipeline = beam.Pipeline(dask_runner.DaskRunner(), self.options)
-        os.rmdir(pipeline.local_tempdir)  # only Pipeline.run, which is not called, uses and removes it
-        build(pipeline)
-        pipeline.replace_all(overrides.dask_overrides())
         with quiet("distributed.client"), self._connect() as client, _options_on_workers(client, self.flags):
             partitions = self._dask.npartitions or PARTITIONS_PER_THREAD * sum(client.nthreads().values())
-            bags = _Bags(partitions, self._dask.partition_size or 1)
-            pipeline.visit(bags)
-            try:
-                client.compute(bags.last).result()
-            except distributed.KilledWorker as error:
-                raise AugbeamError("Dask's workers kept dying at one task. Give each of them more memory.") from error
-            except (concurrent.futures.CancelledError, distributed.comm.CommClosedError) as error:
-                raise AugbeamError("The Dask scheduler cancelled the job or went away. Run the job again.") from error
-            except (OSError, MemoryError) as error:
-                raise explain(error) from error
+            run_on(_BagRunner(client, partitions), self.options, build)
         return True
 
     @contextlib.contextmanager
@@ -86,7 +80,7 @@ def _nearest_existing(path: str) -> str:
 
 @contextlib.contextmanager
 def _options_on_workers(client: Any, flags: Sequence[str]) -> Iterator[None]:
-    """Beam's runner gives workers no options, so they would not know an S3 endpoint or its keys."""
+    """Give workers the options, which may hold an S3 endpoint and its keys."""
 
     class Options(distributed.WorkerPlugin):  # type: ignore[misc]
         name = f"augbeam-{uuid.uuid4().hex}"
@@ -102,18 +96,64 @@ def _options_on_workers(client: Any, flags: Sequence[str]) -> Iterator[None]:
             client.unregister_worker_plugin(Options.name)
 
 
-class _Bags(PipelineVisitor):
-    """Beam's translation, but for the width of shuffles: Dask's keep their input's, which for one file is one task."""
-
-    def __init__(self, partitions: int, partition_size: int) -> None:
+class _BagRunner(StageRunner):
+    def __init__(self, client: Any, partitions: int) -> None:
+        self._client = client
         self._partitions = partitions
-        self._beams: Any = dask_runner.DaskRunner.to_dask_bag_visitor({"partition_size": partition_size})
-        self.last: Any = None
 
-    def visit_transform(self, transform_node: AppliedPTransform) -> None:
-        bags = self._beams.bags
-        if isinstance(transform_node.transform, overrides._GroupByKeyOnly):
-            source = transform_node.inputs[0].producer
-            bags[source] = bags[source].repartition(npartitions=self._partitions)
-        self._beams.visit_transform(transform_node)
-        self.last = bags[transform_node]
+    def run_portable_pipeline(self, pipeline: Any, options: PipelineOptions) -> PipelineResult:
+        try:
+            self._client.compute(_submit(fuse(pipeline), self._client, self._partitions).count()).result()
+        except distributed.KilledWorker as error:
+            raise AugbeamError("Dask's workers kept dying at one task. Give each of them more memory.") from error
+        except (concurrent.futures.CancelledError, distributed.comm.CommClosedError) as error:
+            raise AugbeamError("The Dask scheduler cancelled the job or went away. Run the job again.") from error
+        return PipelineResult(PipelineState.DONE)
+
+
+def _submit(stages: Sequence[Stage], client: Any, partitions: int) -> Any:
+    """A bag that waits for every stage. Each is persisted, or Dask's optimizer would copy it into its readers."""
+    bags: Any = dask.bag
+    buffers = collections.defaultdict(list, {IMPULSE: [bags.from_sequence([IMPULSE_ELEMENT])]})
+    ends = []
+    for stage in stages:
+        bag = bags.concat(buffers[stage.input])
+        if stage.grouping:  # a Dask shuffle is only as wide as its input, which may be one partition
+            bag = bag.map(stage.by_key).flatten().repartition(npartitions=partitions)
+            bag = bag.groupby(operator.itemgetter(0), shuffle="tasks").map_partitions(_grouped, stage)
+        names = list(stage.side_buffers)
+        sides = [client.persist(bags.concat(buffers[name]).reduction(list, _joined)) for name in names]
+        bag = client.persist(bag.map_partitions(_process, stage, names, *sides))
+        for name in set(stage.outputs.values()):
+            buffers[name].append(bag.map_partitions(_pieces_for, name))
+        if not stage.outputs:
+            ends.append(bag)
+    return bags.concat(ends)
+
+
+def _grouped(groups: Iterable[tuple[bytes, list[tuple[bytes, bytes]]]], stage: Stage) -> Bundle:
+    buffer = stage.new_input()
+    for _, pairs in groups:
+        buffer.append(b"".join(element for _, element in pairs))
+    return list(filter(None, buffer))
+
+
+def _process(pieces: Iterable[bytes], stage: Stage, names: list[bytes], *sides: Bundle) -> Written:
+    if not (bundle := list(pieces)):
+        return []
+    harness = Harness()
+    try:
+        harness.start(stage, dict(zip(names, sides, strict=True)))
+        written = harness.process(bundle)
+        harness.finish()
+    except Exception as error:
+        raise unwrapped(error) from None
+    return written
+
+
+def _pieces_for(written: Written, buffer: bytes) -> Bundle:
+    return [data for name, data in written if name == buffer]
+
+
+def _joined(bundles: Iterable[Bundle]) -> Bundle:
+    return [data for bundle in bundles for data in bundle]

@@ -5,10 +5,15 @@ import errno
 from ..core.errors import AugbeamError
 
 
-def explain(error: BaseException) -> BaseException:
-    """The error as our code raised it, from under Beam's wrapping; in plain words if the system refused something."""
-    while getattr(error, "_tagged_with_step", False) and error.__context__:
+def unwrapped(error: BaseException) -> BaseException:
+    """The error as a DoFn raised it. Beam raises a copy, with the step's name added to its text."""
+    while "[while running '" in str(error) and error.__context__:
         error = error.__context__
+    return error
+
+
+def explain(error: BaseException) -> BaseException:
+    """The error in plain words, if the system refused something."""
     if isinstance(error, MemoryError):
         return AugbeamError("A worker ran out of memory. Run fewer workers, or use a machine with more memory.")
     if not isinstance(error, OSError):

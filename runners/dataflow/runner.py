@@ -27,7 +27,7 @@ _OUR_ERROR = re.compile(
 )
 
 
-class DataflowRunner(Runner):
+class DataflowJobRunner(Runner):
     can_hold_back = True
 
     def __init__(self, flags: Sequence[str]) -> None:

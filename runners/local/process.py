@@ -1,6 +1,7 @@
 """A harness in a process of its own. It talks to the launcher over an inherited socket pair, so nothing listens."""
 
 import contextlib
+import dataclasses
 import gc
 import logging
 import os
@@ -9,39 +10,45 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping
 from multiprocessing.connection import Connection, Pipe
 from typing import TYPE_CHECKING, cast
 
 from ...core.errors import AugbeamError
-from ..failures import explain
+from ..failures import unwrapped
 from .fast_import import ONE_THREAD, trim_imports
 
 if TYPE_CHECKING:
-    from .harness import Bundle
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    from ..fusion import Stage
+    from ..harness import Bundle, Written
 
 
 class WorkerProcess:
     """The launcher's side: a Harness's methods, called in the other process."""
 
-    def __init__(self, flags: Sequence[str]) -> None:
+    def __init__(self, options: "PipelineOptions", trim_beam: bool) -> None:
         self._connection, theirs = Pipe()
-        lifeline, self._lifeline = Pipe(duplex=False)  # never written to: it closes however the launcher ends
+        # Nothing is written to this pipe. It closes however the launcher ends, which tells the worker to exit.
+        exit_pipe, self._exit_pipe = Pipe(duplex=False)
         self._status: int | None = None
         self._waiting = threading.Lock()
-        with theirs, lifeline:
-            self._pid = (_fork if _is_one_thread() else _spawn)(theirs.fileno(), lifeline.fileno())
+        with theirs, exit_pipe:
+            self._pid = (_fork if _is_one_thread() else _spawn)(theirs.fileno(), exit_pipe.fileno())
         with contextlib.suppress(ConnectionError):  # it is dead already, and the first call will say how
-            self._connection.send(flags)
+            self._connection.send(trim_beam)
+            self._connection.send(options)
 
-    def start(self, stage: bytes) -> None:
-        self._call("start", stage)
+    def start(self, stage: "Stage", side_buffers: Mapping[bytes, "Bundle"]) -> None:
+        # A worker does no grouping, and a user's own window or coder class might not pickle.
+        self._call("start", dataclasses.replace(stage, coder=None, grouping=None), side_buffers)
 
-    def process(self, bundle: "Bundle") -> "Bundle":
-        return cast("Bundle", self._call("process", bundle))
+    def process(self, bundle: "Bundle") -> "Written":
+        return cast("Written", self._call("process", bundle))
 
-    def finish(self) -> None:
-        self._call("finish")
+    def finish(self) -> list[bytes]:
+        return cast(list[bytes], self._call("finish"))
 
     def kill(self) -> None:
         if self._status is None:
@@ -52,7 +59,7 @@ class WorkerProcess:
     def close(self) -> None:
         self.kill()
         self._connection.close()
-        self._lifeline.close()
+        self._exit_pipe.close()
 
     def _wait(self) -> int:
         with self._waiting:
@@ -82,7 +89,7 @@ def _is_one_thread() -> bool:
     return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
 
 
-def _fork(connection: int, lifeline: int) -> int:
+def _fork(connection: int, exit_pipe: int) -> int:
     """A copy of the launcher has Beam and imgaug imported already, which saves a second."""
     sys.stdout.flush()
     if pid := os.fork():
@@ -91,32 +98,32 @@ def _fork(connection: int, lifeline: int) -> int:
         os.setpgid(0, 0)  # Ctrl-C is the launcher's to handle
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         gc.freeze()  # the launcher's objects are never collected here, so they do not close what is opened next
-        for name in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, connection, lifeline}:
-            with contextlib.suppress(OSError):  # among them are the other workers' lifelines and the output's lock
+        for name in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, connection, exit_pipe}:
+            with contextlib.suppress(OSError):  # among them are the other workers' pipes and the output's lock
                 os.close(name)
-        _serve(Connection(connection), lifeline)
+        _serve(Connection(connection), exit_pipe)
     finally:
         os._exit(1)
 
 
-def _spawn(connection: int, lifeline: int) -> int:
-    for name in (connection, lifeline):
+def _spawn(connection: int, exit_pipe: int) -> int:
+    for name in (connection, exit_pipe):
         os.set_inheritable(name, True)
-    command = [sys.executable, "-P", "-m", __name__, str(connection), str(lifeline)]
+    command = [sys.executable, "-P", "-m", __name__, str(connection), str(exit_pipe)]
     environment = ONE_THREAD | dict(os.environ, PYTHONPATH=os.pathsep.join(map(os.path.abspath, sys.path)))
     return os.posix_spawn(sys.executable, command, environment, setpgroup=0)
 
 
-def _serve(connection: Connection, lifeline: int) -> None:
-    threading.Thread(target=_exit_with_launcher, args=(lifeline,), daemon=True).start()
-    trim_imports()
+def _serve(connection: Connection, exit_pipe: int) -> None:
+    threading.Thread(target=_exit_with_launcher, args=(exit_pipe,), daemon=True).start()
+    if connection.recv():
+        trim_imports()
     from apache_beam.io.filesystems import FileSystems
-    from apache_beam.options.pipeline_options import PipelineOptions
 
-    from .harness import Harness
+    from ..harness import Harness
 
     logging.getLogger("apache_beam").setLevel(logging.CRITICAL)
-    FileSystems.set_options(PipelineOptions(connection.recv()))
+    FileSystems.set_options(connection.recv())
     harness = Harness()
     reply: tuple[object, BaseException | None]
     while True:
@@ -124,13 +131,13 @@ def _serve(connection: Connection, lifeline: int) -> None:
         try:
             reply = getattr(harness, method)(*arguments), None
         except Exception as error:
-            reply = None, _portable(explain(error))
+            reply = None, _portable(unwrapped(error))
         sys.stdout.flush()  # this process ends by being killed
         connection.send(reply)
 
 
-def _exit_with_launcher(lifeline: int) -> None:
-    os.read(lifeline, 1)
+def _exit_with_launcher(exit_pipe: int) -> None:
+    os.read(exit_pipe, 1)
     os._exit(1)
 
 

@@ -1,96 +1,84 @@
-"""Runs a job on this machine's cores.
+"""A Beam runner for this machine's cores.
 
-Beam's FnApiRunner fuses the stages and does the shuffles. Its own workers need gRPC ports, get a fixed share of each
-stage and can outlive the launcher, so the bundles go to workers of ours instead.
+The workers of Beam's FnApiRunner need gRPC ports, get a fixed share of each stage and can outlive the launcher. Ours
+open no port, take bundles as they become free, and end with the launcher. Shuffles are done in the launcher's memory.
 """
 
 import collections
 import contextlib
-import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import apache_beam as beam
-from apache_beam.options.pipeline_options import DirectOptions
-from apache_beam.portability.api import beam_fn_api_pb2
-from apache_beam.runners.portability.fn_api_runner.execution import BundleContextManager, GroupingBuffer
-from apache_beam.runners.portability.fn_api_runner.fn_runner import FnApiRunner
+from apache_beam.metrics import monitoring_infos
+from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
+from apache_beam.portability.api import metrics_pb2
+from apache_beam.runners.portability.fn_api_runner.fn_runner import RunnerResult
+from apache_beam.runners.runner import PipelineResult, PipelineState
 
 from ...core.errors import JobError
 from ...core.process import usable_cores
-from ..base import Build, Runner, quiet
-from .harness import Bundle, Harness
+from ..fusion import IMPULSE, IMPULSE_ELEMENT, Stage, StageRunner, fuse
+from ..harness import Bundle, Harness, Written
 from .process import WorkerProcess
 from .scheduler import Worker, run_stage
 
 BUNDLES_PER_WORKER = 64  # enough that workers finish a stage together
 
 
-class LocalRunner(Runner):
-    is_local = True
+class LocalRunner(StageRunner):
+    """Runs a batch pipeline on this machine: `with beam.Pipeline(LocalRunner()) as pipeline: ...`.
 
-    def __init__(self, flags: Sequence[str], small: bool) -> None:
-        super().__init__(flags)
-        direct = self.options.view_as(DirectOptions)
-        if direct.direct_num_workers < 0:
-            raise JobError("--direct_num_workers cannot be negative. Leave it out to use every core.")
-        # Beam's defaults are one worker, in memory, so only a flag that was given counts.
-        mode = direct.direct_running_mode if self.was_given("--direct_running_mode") else None
-        asked = direct.direct_num_workers if mode == "in_memory" or self.was_given("--direct_num_workers") else 0
-        self.workers: int = asked or usable_cores()
-        # Even two threads wait on the GIL for longer than processes take to start, unless the input is small.
-        self.in_processes = mode == "multi_processing" if mode else self.workers > 1 and not small
-        direct.direct_num_workers, direct.direct_running_mode = 1, "in_memory"  # so Beam starts no workers itself
+    There is a worker for each core unless `workers` is given. Several workers are processes, and a single one is a
+    thread of this process, unless `processes` says otherwise.
+    """
 
-    def check(self, paths: Sequence[str]) -> None:
-        """Workers here reach whatever the launcher does."""
+    def __init__(self, workers: int | None = None, *, processes: bool | None = None) -> None:
+        if workers is not None and workers < 1:
+            raise JobError(f"workers is {workers}; it must be at least 1. Leave it out to use every core.")
+        self.workers = workers or usable_cores()
+        self.processes = self.workers > 1 if processes is None else processes
+        self._started: list[Worker] = []
 
-    def run(self, build: Build) -> bool:
-        with quiet("apache_beam"), contextlib.ExitStack() as stack:
-            workers = [self._start_worker(stack) for _ in range(self.workers)]
-            pipeline = beam.Pipeline(_CrewRunner(workers), self.options)
-            stack.callback(shutil.rmtree, pipeline.local_tempdir, ignore_errors=True)
-            build(pipeline)
-            pipeline.run()
-        return True
+    @contextlib.contextmanager
+    def started(self, options: PipelineOptions, trim_beam: bool = False) -> Iterator[None]:
+        """Start the workers ahead of a run. That is quickest while this process has one thread and so can fork."""
+        with contextlib.ExitStack() as stack:
+            while len(self._started) < self.workers:
+                worker = WorkerProcess(options, trim_beam) if self.processes else Harness()
+                self._started.append(worker)
+                stack.callback(self._started.pop)
+                if isinstance(worker, WorkerProcess):
+                    stack.callback(worker.close)
+            yield
 
-    def _start_worker(self, stack: contextlib.ExitStack) -> Worker:
-        if not self.in_processes:
-            return Harness()
-        return stack.enter_context(contextlib.closing(WorkerProcess(self.flags)))
-
-
-class _CrewRunner(FnApiRunner):
-    def __init__(self, workers: Sequence[Worker]) -> None:
-        super().__init__()
-        self._workers = workers
-
-    def _get_bundle_manager(self, stage: BundleContextManager) -> "_StageManager":
-        return _StageManager(stage, self._workers)
+    def run_portable_pipeline(self, pipeline: Any, options: PipelineOptions) -> PipelineResult:
+        with self.started(options):
+            metrics = _run(fuse(pipeline), self._started, options.view_as(DirectOptions).direct_runner_bundle_repeat)
+        infos = monitoring_infos.consolidate(map(metrics_pb2.MonitoringInfo.FromString, metrics))
+        return RunnerResult(PipelineState.DONE, {"": list(infos)})
 
 
-class _StageManager:
-    """Stands in for Beam's BundleManager: cuts a stage's input into bundles, and files what they give."""
+def _run(stages: Sequence[Stage], workers: Sequence[Worker], replays: int) -> list[bytes]:
+    # What is waiting for each stage that has not run yet: its input, and the buffers of its side inputs.
+    waiting = collections.deque(
+        (stage, stage.new_input(), {name: Bundle() for name in stage.side_buffers}) for stage in stages
+    )
 
-    def __init__(self, stage: BundleContextManager, workers: Sequence[Worker]) -> None:
-        self._stage = stage
-        self._workers = workers
+    def deliver(written: Written) -> None:
+        for name, data in written:
+            for stage, main, sides in waiting:
+                if name == stage.input:
+                    main.append(data)
+                if name in sides:
+                    sides[name].append(data)
 
-    def process_bundle(
-        self, inputs: Mapping[str, Any], outputs: Mapping[str, bytes], *_timers: object, dry_run: bool = False
-    ) -> tuple[beam_fn_api_pb2.InstructionResponse, list[object]]:
-        descriptor = self._stage.process_bundle_descriptor.SerializeToString()
-        with contextlib.closing(run_stage(descriptor, self._cut(inputs, keep=dry_run), self._workers)) as results:
-            for result in results:
-                for writer, data in [] if dry_run else result:  # a dry run is a replay, whose output is dropped
-                    self._stage.get_buffer(outputs[writer], writer).append(data)
-        return beam_fn_api_pb2.InstructionResponse(), []
-
-    def _cut(self, inputs: Mapping[str, Any], keep: bool) -> collections.deque[Bundle]:
-        bundles: collections.deque[Bundle] = collections.deque()
-        for reader, buffer in inputs.items():
-            parts = buffer.partition(len(self._workers) * BUNDLES_PER_WORKER)
-            bundles.extend([(reader, data) for data in part] for part in parts if any(part))
-            if isinstance(buffer, GroupingBuffer) and not keep:
-                parts.clear()  # Beam's own list: now each bundle is freed as soon as it has run
-        return bundles
+    deliver([(IMPULSE, IMPULSE_ELEMENT)])
+    metrics = []
+    while waiting:
+        stage, main, sides = waiting.popleft()
+        bundles = collections.deque(filter(any, main.partition(len(workers) * BUNDLES_PER_WORKER)))
+        del main  # so that each bundle is freed as soon as it has run
+        for _ in range(replays):
+            run_stage(stage, sides, bundles.copy(), workers, lambda _: None)
+        metrics += run_stage(stage, sides, bundles, workers, deliver)
+    return metrics

@@ -6,10 +6,11 @@ import itertools
 import queue
 import threading
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from ..failures import explain
-from .harness import Bundle, Harness
+from ..failures import unwrapped
+from ..fusion import Stage
+from ..harness import Bundle, Harness, Written
 from .process import WorkerProcess
 
 Worker = Harness | WorkerProcess
@@ -17,16 +18,19 @@ Worker = Harness | WorkerProcess
 STOP_SECONDS = 5  # how long a thread gets to return from native code before it is left behind
 
 
-class _Stop(BaseException):
-    """Raised in a worker thread when the run is over."""
-
-
 def run_stage(
-    stage: bytes, bundles: collections.deque[Bundle], workers: Sequence[Worker]
-) -> Generator[Bundle, None, None]:
-    """What each bundle gives, in the bundles' order. After a failure or an interrupt, no worker is still at work."""
-    total, numbers, turn = len(bundles), itertools.count(), threading.Lock()
-    events: queue.SimpleQueue[tuple[int, Bundle] | BaseException | None] = queue.SimpleQueue()
+    stage: Stage,
+    side_buffers: Mapping[bytes, Bundle],
+    bundles: collections.deque[Bundle],
+    workers: Sequence[Worker],
+    deliver: Callable[[Written], None],
+) -> list[bytes]:
+    """Deliver what each bundle writes, in the bundles' order, and return the metrics.
+
+    After a failure or an interrupt, no worker is still at work.
+    """
+    numbers, turn, metrics = itertools.count(), threading.Lock(), list[bytes]()
+    events: queue.SimpleQueue[tuple[int, Written] | BaseException | None] = queue.SimpleQueue()
 
     def take() -> tuple[int, Bundle] | None:
         with turn:
@@ -34,44 +38,45 @@ def run_stage(
 
     def work(worker: Worker) -> None:
         try:
-            worker.start(stage)
+            worker.start(stage, side_buffers)
             for number, bundle in iter(take, None):
                 events.put((number, worker.process(bundle)))
-            worker.finish()
+            metrics.extend(worker.finish())
             events.put(None)
         except BaseException as error:
             events.put(error)
 
-    crew = {threading.Thread(target=work, args=(worker,), daemon=True): worker for worker in workers[:total]}
+    threads = {threading.Thread(target=work, args=(worker,), daemon=True): worker for worker in workers[: len(bundles)]}
     try:
-        for thread in crew:
+        for thread in threads:
             thread.start()
-        working, given, early = len(crew), 0, dict[int, Bundle]()
+        working, delivered, early = len(threads), 0, dict[int, Written]()
         while working:
             event = events.get()
             if isinstance(event, BaseException):
-                raise explain(event)
+                raise unwrapped(event)
             if event is None:
                 working -= 1
                 continue
             early[event[0]] = event[1]
-            while given in early:
-                yield early.pop(given)
-                given += 1
+            while delivered in early:
+                deliver(early.pop(delivered))
+                delivered += 1
     except BaseException:
         with turn:
             bundles.clear()
-        _stop(crew)
+        _stop(threads)
         raise
+    return metrics
 
 
-def _stop(crew: dict[threading.Thread, Worker]) -> None:
-    running = [thread for thread in crew if thread.is_alive()]
+def _stop(threads: dict[threading.Thread, Worker]) -> None:
+    running = [thread for thread in threads if thread.is_alive()]
     for thread in running:
-        if isinstance(worker := crew[thread], WorkerProcess):
+        if isinstance(worker := threads[thread], WorkerProcess):
             worker.kill()
-        else:  # the only way to interrupt a thread, as Ctrl-C does the main one
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(_Stop))
+        else:  # the only way to interrupt a thread; Python prints no traceback for SystemExit, wherever it lands
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit))
     deadline = time.monotonic() + STOP_SECONDS
     for thread in running:
         thread.join(max(0, deadline - time.monotonic()))

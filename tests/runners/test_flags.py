@@ -53,4 +53,5 @@ def test_flags_as_airflow_and_flex_templates_pass_them():
 def test_a_process_for_each_core_unless_the_input_is_small(monkeypatch, cores, flags, small, workers, in_processes):
     monkeypatch.setattr("augbeam.runners.local.runner.usable_cores", lambda: cores)
     runner = choose_runner(flags, small)
-    assert (runner.is_local, runner.workers, runner.in_processes) == (True, workers, in_processes)
+    assert runner.is_local
+    assert (runner.beam_runner.workers, runner.beam_runner.processes) == (workers, in_processes)

@@ -112,7 +112,7 @@ def test_no_thread_works_on_after_a_failure():
     assert set(threading.enumerate()) <= before
 
 
-def test_a_killed_worker_fails_the_run_and_its_fellow_is_ended():
+def test_a_killed_worker_fails_the_run_and_the_other_is_ended():
     before = set(psutil.Process().children())
     with pytest.raises(AugbeamError, match="ended by SIGKILL"):
         run_on_each(PROCESSES, range(2), lambda n: os.kill(os.getpid(), signal.SIGKILL) if n else time.sleep(600))
@@ -134,11 +134,11 @@ def test_a_worker_that_dies_before_it_starts_fails_the_run(monkeypatch, at_once)
 
 
 ENDLESS = """
-from augbeam.runners.startup import trim_imports
+from augbeam.runners.local.fast_import import trim_imports
 trim_imports()
 import pathlib, sys, time
 import apache_beam as beam
-from augbeam.runners.launch import choose_runner
+from augbeam.runners.choose import choose_runner
 
 def work(number):
     pathlib.Path(f"busy{number}").touch()
@@ -176,11 +176,11 @@ def test_nothing_listens_and_nothing_outlives_the_launcher(flags, ending, status
 
 def test_what_a_trimmed_import_leaves_out_can_still_be_imported():
     script = """
-from augbeam.runners.startup import trim_imports
+from augbeam.runners.local.fast_import import trim_imports
 trim_imports()
-import sys, augbeam.runners.launch
+import sys, augbeam.runners.choose
 assert not {"pandas", "pymongo", "boto3", "google.cloud.bigquery", "google.cloud.storage"} & set(sys.modules)
-import pandas, augbeam.runners.dataflow
+import pandas, augbeam.runners.dataflow.runner
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.runners.dataflow.dataflow_runner import dataflow_api
 assert FileSystems.get_filesystem("gs://a/b").scheme() == "gs" and dataflow_api.JobState
