@@ -22,7 +22,7 @@ from ..errors import JobError
 CONNECTIONS = 32  # requests that one process has in flight
 
 
-class Entry(NamedTuple):
+class ObjectInfo(NamedTuple):
     key: str
     size: int
     version: str
@@ -43,10 +43,10 @@ class Client(abc.ABC):
     def put(self, bucket: str, key: str, file: IO[bytes], size: int) -> None: ...
 
     @abc.abstractmethod
-    def head(self, bucket: str, key: str) -> Entry: ...
+    def head(self, bucket: str, key: str) -> ObjectInfo: ...
 
     @abc.abstractmethod
-    def entries(self, bucket: str, prefix: str) -> Iterator[Entry]: ...
+    def entries(self, bucket: str, prefix: str) -> Iterator[ObjectInfo]: ...
 
     @abc.abstractmethod
     def copy(self, bucket: str, key: str, to_bucket: str, to_key: str) -> None: ...
@@ -84,14 +84,14 @@ class _Gcs(Client):
         blob = self._io.client.bucket(bucket).blob(key, chunk_size=32 << 20)
         blob.upload_from_file(file, size=size, content_type=_content_type(key), retry=self._retry)
 
-    def head(self, bucket: str, key: str) -> Entry:
+    def head(self, bucket: str, key: str) -> ObjectInfo:
         blob = self._io.client.bucket(bucket).blob(key)
         blob.reload(retry=self._retry)
-        return Entry(key, blob.size, str(blob.generation))
+        return ObjectInfo(key, blob.size, str(blob.generation))
 
-    def entries(self, bucket: str, prefix: str) -> Iterator[Entry]:
+    def entries(self, bucket: str, prefix: str) -> Iterator[ObjectInfo]:
         for blob in self._io.client.list_blobs(bucket, prefix=prefix, retry=self._retry):
-            yield Entry(blob.name, blob.size, str(blob.generation))
+            yield ObjectInfo(blob.name, blob.size, str(blob.generation))
 
     def copy(self, bucket: str, key: str, to_bucket: str, to_key: str) -> None:
         self._io.copy(f"gs://{bucket}/{key}", f"gs://{to_bucket}/{to_key}")
@@ -118,7 +118,9 @@ class _S3(Client):
         config = Config(max_pool_connections=2 * CONNECTIONS, retries={"mode": "standard"})
         self._s3 = boto3.session.Session().client("s3", config=config, **get_client_kwargs(options, S3Options))
         self._uploads = TransferConfig(max_concurrency=4)
-        self._copies = TransferConfig(multipart_threshold=5 << 30, multipart_chunksize=1 << 30)  # one request's limit
+        self._copies = TransferConfig(
+            multipart_threshold=5 << 30, multipart_chunksize=1 << 30
+        )  # S3's limit for one copy
 
     def status_of(self, failure: Exception) -> int | None:
         response = getattr(failure, "response", None) or {}
@@ -141,13 +143,15 @@ class _S3(Client):
     def put(self, bucket: str, key: str, file: IO[bytes], size: int) -> None:
         self._s3.upload_fileobj(file, bucket, key, {"ContentType": _content_type(key)}, Config=self._uploads)
 
-    def head(self, bucket: str, key: str) -> Entry:
+    def head(self, bucket: str, key: str) -> ObjectInfo:
         found = self._s3.head_object(Bucket=bucket, Key=key)
-        return Entry(key, found["ContentLength"], self._version(found))
+        return ObjectInfo(key, found["ContentLength"], self._version(found))
 
-    def entries(self, bucket: str, prefix: str) -> Iterator[Entry]:
+    def entries(self, bucket: str, prefix: str) -> Iterator[ObjectInfo]:
         for page in self._s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
-            yield from (Entry(found["Key"], found["Size"], self._version(found)) for found in page.get("Contents", ()))
+            yield from (
+                ObjectInfo(found["Key"], found["Size"], self._version(found)) for found in page.get("Contents", ())
+            )
 
     def copy(self, bucket: str, key: str, to_bucket: str, to_key: str) -> None:
         self._s3.copy({"Bucket": bucket, "Key": key}, to_bucket, to_key, Config=self._copies)
@@ -163,7 +167,7 @@ class _S3(Client):
 
 
 def _content_type(key: str) -> str:
-    """So that a browser shows the report."""
+    """A browser shows the report only if it is marked as HTML."""
     return "text/html" if key.endswith(".html") else "application/octet-stream"
 
 

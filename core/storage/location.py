@@ -1,4 +1,4 @@
-"""Where bytes live. Local files are here; object stores implement the same interface over Beam's FileSystems."""
+"""One interface for files, and its implementation for local ones. That for GCS and S3 is in object_store.py."""
 
 import abc
 import contextlib
@@ -48,7 +48,7 @@ class Location(abc.ABC):
         return self.path
 
     def __reduce__(self) -> tuple[type[Self], tuple[str]]:
-        return type(self), (self.path,)  # smaller than the default, and one travels with every frame
+        return type(self), (self.path,)  # a smaller pickle than the default; every frame holds a location
 
     def __truediv__(self, name: str) -> Self:
         return type(self)(f"{self.path.removesuffix('/')}/{name}")
@@ -114,7 +114,7 @@ class Location(abc.ABC):
         """The bytes that each blob points at, in order and unchecked, with little held in memory."""
 
 
-class _WrittenBehind(io.BufferedWriter):
+class _SteadyWriter(io.BufferedWriter):
     """Sends a large file to the disk as it grows, so that it does not fill the page cache or wait all at the end."""
 
     _unsent = 0
@@ -138,7 +138,7 @@ class LocalFile(Location):
         os.makedirs(self.parent.path, exist_ok=True)
         partial = self.parent / f".{uuid.uuid4().hex}.partial"
         try:
-            with _WrittenBehind(io.FileIO(partial.path, "w")) if durable else open(partial.path, "wb") as file:
+            with _SteadyWriter(io.FileIO(partial.path, "w")) if durable else open(partial.path, "wb") as file:
                 yield file
                 if durable:
                     file.flush()
@@ -162,7 +162,7 @@ class LocalFile(Location):
         for folder, subfolders, names in os.walk(self.path, onerror=_refuse_unreadable, followlinks=True):
             subfolders.sort()
             if (real := os.path.realpath(folder)) in seen:
-                subfolders.clear()  # a link back to where we have been
+                subfolders.clear()  # a link to a folder that has been listed already
                 continue
             seen.add(real)
             for location in (type(self)(folder) / name for name in names):
@@ -176,7 +176,7 @@ class LocalFile(Location):
         parts = self.path.split("/")
         for depth in (depth for depth in range(1, len(parts)) if glob.has_magic(parts[depth])):
             for folder in glob.glob("/".join(parts[: depth + (parts[depth] == "**")]) + "/", recursive=True):
-                try:  # glob passes over what it may not read
+                try:  # glob would silently skip a folder that it may not read
                     os.scandir(folder).close()
                 except OSError as error:
                     _refuse_unreadable(error)

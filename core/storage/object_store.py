@@ -115,7 +115,7 @@ class ObjectFile(Location):
 
 
 def _matching_depths(parts: Sequence[str], pattern: Sequence[str]) -> set[int]:
-    """The lengths at which a path's beginning matches. As on a disk, wildcards pass over names with a leading dot."""
+    """How many leading parts of a path can match the pattern. As on a disk, wildcards pass over names with a leading dot."""
     depths = {0}
     for wanted in pattern:
         if wanted == "**":
@@ -168,7 +168,7 @@ def _request_blobs(blobs: Sequence[Blob]) -> list[tuple[Future[bytes], slice]]:
 
 
 class _Download(io.RawIOBase):
-    """Reads further ahead the longer that reading stays in order, so a glance at a header costs little."""
+    """Reads further ahead the longer that reading stays in order, so reading only a header costs little."""
 
     def __init__(self, file: ObjectFile, size: int) -> None:
         self._file, self._size = file, size

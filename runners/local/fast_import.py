@@ -25,7 +25,7 @@ _OPTIONAL = frozenset(
 )
 # Beam needs these to exist, so they load on first use.
 _DEFERRED = frozenset({"google.cloud.dataflow", "httplib2"})
-# Every core has a worker already, and a launcher that has no other thread can fork its workers.
+# Libraries must start no threads: every core has a worker already, and only a process with one thread can fork safely.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1") | {
     "JE_ARROW_MALLOC_CONF": "background_thread:false"
 }
@@ -45,7 +45,7 @@ class _Trimmer:
         self, name: str, path: Sequence[str] | None, target: object = None
     ) -> importlib.machinery.ModuleSpec | None:
         beam = sys.modules.get("apache_beam")
-        if beam is None or hasattr(beam, "__version__"):  # the last thing that Beam's import sets
+        if beam is None or hasattr(beam, "__version__"):  # Beam sets this when its import is done
             return None
         if name in _OPTIONAL:
             raise ModuleNotFoundError(f"{name} is left out of Beam's import", name=name)
