@@ -115,7 +115,7 @@ class ObjectFile(Location):
 
 
 def _matching_depths(parts: Sequence[str], pattern: Sequence[str]) -> set[int]:
-    """How many leading parts of a path can match the pattern. As on a disk, wildcards pass over names with a leading dot."""
+    """How many leading parts of a path can match the pattern. As on a disk, wildcards skip hidden names."""
     depths = {0}
     for wanted in pattern:
         if wanted == "**":
