@@ -126,14 +126,16 @@ def _inspect(arguments: argparse.Namespace, _: list[str]) -> None:
         raise DataError("No record can be used as it is; the findings say why.")
 
 
-def _preview(arguments: argparse.Namespace, _: list[str]) -> None:
+def _preview(arguments: argparse.Namespace, flags: list[str]) -> None:
     from .core.storage.locate import locate
 
     arguments.output = arguments.output or "."  # nothing is written there, so the job need not have one
     job = _job(arguments)
+    _trim_imports(job, flags)
     from .pipeline.preview.page import preview
+    from .runners.choose import choose_runner
 
-    _say(preview(job, locate(arguments.page)))
+    _say(preview(job, locate(arguments.page), choose_runner(flags, small=True).run))
 
 
 def _run(arguments: argparse.Namespace, flags: list[str]) -> None:
@@ -143,11 +145,8 @@ def _run(arguments: argparse.Namespace, flags: list[str]) -> None:
 
 
 def _run_job(job: "Job", flags: list[str], overwrite: bool) -> None:
-    from .core.storage.paths import is_remote
-    from .runners.local.fast_import import trim_imports
-
-    if not any(map(is_remote, job.paths)) and not any(flag.startswith("--runner") for flag in flags):
-        trim_imports()
+    _trim_imports(job, flags)
+    from .core.manifest import Manifest
     from .running import run
     from .summary import summary
 
@@ -155,7 +154,15 @@ def _run_job(job: "Job", flags: list[str], overwrite: bool) -> None:
     if result.was_done:
         _say("This job has already been run on this input, so nothing was changed.")
     if result.manifest:
-        _say(summary(result.manifest, result.output))
+        _say(summary(Manifest.model_validate(result.manifest), result.output))
+
+
+def _trim_imports(job: "Job", flags: list[str]) -> None:
+    from .core.storage.paths import is_remote
+    from .runners.local.fast_import import trim_imports
+
+    if not any(map(is_remote, job.paths)) and not any(flag.startswith("--runner") for flag in flags):
+        trim_imports()
 
 
 def _verify(arguments: argparse.Namespace, _: list[str]) -> None:

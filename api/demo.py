@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .core.label_map import LabelMap
+from .core.model import CORNERS
 from .core.values import floats, ints
 from .records.example import Record, encode
-from .records.layout.box_set import CORNERS
 from .records.tfrecord import with_framing
 
 WIDTH, HEIGHT, HORIZON = 480, 320, 205

@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from .core.errors import AugbeamError, DataError, JobError
-from .core.manifest import Manifest, read_manifest
-from .core.storage.locate import locate
+from .core.manifest import read_manifest
+from .core.storage.locate import locate, new_work_folder
 from .pipeline.graph import build
 from .pipeline.job import Job
 from .pipeline.plan import Plan, make_plan
 from .pipeline.progress_bar import watching
 from .runners.choose import Runner, choose_runner
 from .runners.failures import explain
+from .transforms.lineage import Input
 
 _SMALL_INPUT = 32 << 20  # bytes, times the copies; below it, processes gain less than they take to start
 
@@ -24,7 +25,7 @@ _SMALL_INPUT = 32 << 20  # bytes, times the copies; below it, processes gain les
 @dataclass(frozen=True)
 class Result:
     output: str
-    manifest: Manifest | None  # None if the job was only submitted
+    manifest: dict[str, Any] | None  # None if the job was only submitted
     was_done: bool = False  # whether the output was already there, so that nothing ran
 
 
@@ -52,36 +53,37 @@ def run(
 
 def _run(job: Job, runner: Runner, flags: Sequence[str], overwrite: bool, progress: bool) -> Result:
     with _held(job.output.path):
-        plan = make_plan(job, overwrite, runner.is_local)
-        target = plan.dataset.target
+        plan = make_plan(job, overwrite)
+        target = plan.target
         if target.is_done:
             target.tidy()
         else:
-            if runner.is_local and plan.inputs.size * len(plan.versions.copies) < _SMALL_INPUT:
+            if runner.is_local and plan.source.size * plan.copies < _SMALL_INPUT:
                 runner = choose_runner(flags, small=True)
             if not _execute(plan, runner, progress):
                 return Result(job.output.path, None)
-        return Result(job.output.path, read_manifest(target.folder), target.is_done)
+        return Result(job.output.path, read_manifest(target.folder).model_dump(), target.is_done)
 
 
 def _execute(plan: Plan, runner: Runner, shows_progress: bool) -> bool:
-    dataset = plan.dataset
+    is_apart = runner.is_local and not plan.work.is_local  # workers on this machine keep their files on it
+    work = new_work_folder() if is_apart else plan.work
     try:
         with contextlib.ExitStack() as stack:
 
             def watched(pipeline: Any) -> object:  # called once local workers have started, which a thread would slow
-                is_shown = shows_progress and runner.is_local
-                return build(
-                    pipeline, plan, stack.enter_context(watching(plan.inputs.size, is_shown, dataset.work.path))
+                progress = stack.enter_context(
+                    watching(plan.source.size, shows_progress and runner.is_local, work.path)
                 )
+                return build(pipeline, plan, Input(plan.job.input, plan.source, work, progress, is_checked_later=True))
 
             return runner.run(watched)
     except (DataError, JobError):  # after any other failure, a rerun can use the work
-        dataset.target.abandon()
+        plan.target.abandon()
         raise
     finally:
-        if dataset.work.is_local and not dataset.target.folder.is_local:
-            dataset.work.delete_tree()
+        if is_apart:
+            work.delete_tree()
 
 
 @contextlib.contextmanager

@@ -56,7 +56,7 @@ def in_one_line(error: BaseException) -> str:
 
 
 def _failure(place: str, canvas: Canvas, error: Exception) -> BadRecord:
-    image = f"{canvas.width}x{canvas.height} image of {canvas.channels} {canvas.scene.picture.dtype} channel(s)"
+    image = f"{canvas.width}x{canvas.height} image of {canvas.channels} {canvas.frame.picture.dtype} channel(s)"
     cause = in_one_line(error)
     fix = "" if canvas.is_8_bit else " Many of imgaug's steps take 8-bit images only: take it out, or convert them."
     return BadRecord("step failed", f"{place} cannot be applied to this {image}: {cause.rstrip('.')}.{fix}")

@@ -3,16 +3,17 @@
 import pickle
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from ..core.errors import JobError
-from ..core.model import Outcome, Scene
+from ..core.model import Frame
 from .compile import compile_step
-from .labels.follow import Follower
+from .labels.follow import Change, Follower
 from .labels.mirror import mirror_order
 from .ops import via_imgaug
 from .pixels.canvas import Canvas
@@ -70,29 +71,34 @@ class Recipe:
         return augmenter
 
 
+class Outcome(NamedTuple):
+    frame: Frame
+    changes: tuple[Change, ...]  # one for each set of objects
+
+
 class Draw:
-    """One roll of a recipe's rng, which gives every frame of a window the same geometry and colour."""
+    """One draw of a recipe's random values, which gives every frame of a window the same geometry and colour."""
 
     def __init__(self, recipe: Recipe, seed: int) -> None:
         self._step, self._rules, self._seed = recipe._step, recipe._state, seed
 
-    def apply(self, scene: Scene, step: int = 0) -> Outcome:
+    def apply(self, frame: Frame, step: int = 0) -> Outcome:
         """`step` is the frame's index in its window. Only per-pixel noise depends on it."""
-        if self._step.refusal and scene.is_labelled:
+        if self._step.refusal and frame.is_labelled:
             raise JobError(self._step.refusal)
-        canvas = Canvas(scene)
+        canvas = Canvas(frame)
         canvas.motion.min_visibility = self._rules["min_visibility"]
         with _one_thread:
             self._step.run(canvas, Rng(self._seed, step))
             picture = canvas.picture()
-            if not scene.objects and not scene.layers:
-                return Outcome(Scene(picture), ())
-            follower = Follower(canvas.motion, self._rules["ellipse"], self._rules["pairs"])
-            followed = [follower.follow(objects) for objects in scene.objects]
-            layers = scene.layers
+            if not frame.objects and not frame.layers:
+                return Outcome(replace(frame, picture=picture), ())
+            follower = Follower(canvas.motion, self._rules["ellipse"], self._rules["pairs"], self._step.moves)
+            followed = [follower.follow(objects) for objects in frame.objects]
+            layers = frame.layers
             if canvas.motion.stages:
                 layers = tuple(each.with_pixels(follower.path.carry(each.pixels)) for each in layers)
-        moved = Scene(picture, tuple(objects for objects, _ in followed), layers)
+        moved = replace(frame, picture=picture, objects=tuple(objects for objects, _ in followed), layers=layers)
         return Outcome(moved, tuple(change for _, change in followed))
 
 

@@ -17,16 +17,24 @@ from augbeam.runners.local import runner
 def main(job: str, records: str) -> None:
     costs, run_stage = [], runner.run_stage
 
-    def metered(stage, bundles, workers):
-        start, size = time.process_time(), 0
-        for result in run_stage(stage, bundles, workers):
-            size += sum(len(data) for _, data in result)
-            yield result
-        steps = beam_fn_api_pb2.ProcessBundleDescriptor.FromString(stage).transforms
+    def metered(stage, side_buffers, bundles, workers, deliver):
+        start, sizes = time.process_time(), []
+
+        def weigh(written):
+            sizes.extend(len(data) for _, data in written)
+            deliver(written)
+
+        metrics = run_stage(stage, side_buffers, bundles, workers, weigh)
+        steps = beam_fn_api_pb2.ProcessBundleDescriptor.FromString(stage.steps).transforms
         named = sorted(
-            {name for step in steps for name in re.findall("ReadPieces|Cut|Render|WriteShards|Commit", step)}
+            {
+                name
+                for step in steps
+                for name in re.findall("ReadParts|Cut|Augment/Augment|Encode|WriteShards|Commit", step)
+            }
         )
-        costs.append((", ".join(named) or "other", time.process_time() - start, size))
+        costs.append((", ".join(named) or "other", time.process_time() - start, sum(sizes)))
+        return metrics
 
     runner.run_stage = metered
     with tempfile.TemporaryDirectory() as folder:

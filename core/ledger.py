@@ -1,66 +1,121 @@
 """Counts and rejects. They travel through the graph as data, so retries cannot make them wrong."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from .errors import BadRecord
-from .storage.location import Blob
+from .model import Origin
 
-T = TypeVar("T")
-Key = tuple[Any, ...]
+T = TypeVar("T", bound="Tally")
+K = TypeVar("K", bound=Hashable)
 
 MAX_REJECTS = 1_000_000
-NO_CHECKSUM = -1
+NO_CHECKSUM = -1  # marks a blob of bytes that are not a record
 IN_BAD_RECORDS = "(in bad records)"  # stands for the class of their boxes
+PADDING = "padding"
 
 
-class Origin(NamedTuple):
-    file: str  # relative to the input's folder
-    record: int = 0  # counted from 0
-    offset: int | None = None  # None for an image file
+def counter() -> Any:
+    return field(default_factory=Counter)
 
-    def within(self, root: str) -> str:
-        file = f"{root.removesuffix('/')}/{self.file}" if root else self.file
-        return file if self.offset is None else f"{file}, record {self.record} at offset {self.offset}"
+
+@dataclass
+class Tally:
+    """Counts that workers keep apart and that are then summed. Fields are numbers, lists, Counters or Tallies."""
+
+    def merge(self, other: Self) -> Self:
+        for name, theirs in vars(other).items():
+            if isinstance(ours := getattr(self, name), Tally):
+                ours.merge(theirs)
+            elif isinstance(ours, Counter):
+                ours.update(theirs)
+            elif isinstance(ours, dict):
+                for key, tally in theirs.items():
+                    ours[key] = ours.get(key, type(tally)()).merge(tally)
+            else:
+                ours += theirs
+                setattr(self, name, ours)
+        return self
 
 
 class Reject(NamedTuple):
     origin: Origin
     reason: str
     detail: str
-    blob: Blob | None  # the record; or, with NO_CHECKSUM, a stretch of damaged bytes
+    name: str | None = None  # of its frame, if that could be read: no window may span the gap that it leaves
+    extras: Mapping[str, Any] = {}  # those that may hold its key
 
 
 @dataclass
-class Ledger:
-    """Each count has a path, from the general to the particular: ("boxes", "dropped", reason, class)."""
+class Account(Tally):
+    """What became of the frames, or of the boxes. Boxes are counted by class, and frames under the class ""."""
 
-    counts: Counter[Key] = field(default_factory=Counter)
+    read: Counter[str] = counter()
+    rejected: int = 0
+    dropped: Counter[tuple[str, str]] = counter()  # by reason and class, before any was copied
+    added: Counter[str] = counter()  # by reason
+    lost: Counter[tuple[str, str]] = counter()  # by reason and class, from among the copies
+    written: Counter[tuple[str | None, str]] = counter()  # by split and class
+
+    @property
+    def used(self) -> int:
+        return self.read.total() - self.rejected - self.dropped.total()
+
+    @property
+    def expected(self) -> int:
+        """How many must have been written, if none has gone missing."""
+        return self.used + self.added.total() - self.lost.total()
+
+
+@dataclass
+class Ledger(Tally):
+    records_read: int = 0
+    records_rejected: Counter[str] = counter()  # by reason
+    records_written: Counter[str | None] = counter()  # by split
+    frames: Account = field(default_factory=Account)
+    boxes: Account = field(default_factory=Account)
     rejects: list[Reject] = field(default_factory=list)
+    details: dict[type, Any] = field(default_factory=dict)
 
-    def add(self, *path: Any, count: int = 1) -> None:
-        if count:
-            self.counts[path] += count
+    def of(self, kind: type[T]) -> T:
+        """The counts that one stage or format keeps for itself."""
+        if kind not in self.details:
+            self.details[kind] = kind()
+        tally: T = self.details[kind]
+        return tally
 
-    def add_each(self, *path: Any, of: Iterable[Any]) -> None:
-        self.counts.update([(*path, last) for last in of])
+    def read(self, frames: int, classes: Iterable[str]) -> None:
+        """Count one record."""
+        self.records_read += 1
+        self.frames.read[""] += frames
+        self.boxes.read.update(classes)
 
-    def drop(self, reason: str, frames: int, classes: Iterable[str]) -> None:
-        self.add("frames", "dropped", reason, count=frames)
-        self.add_each("boxes", "dropped", reason, of=classes)
+    def drop(self, reason: str, frames: int, classes: Iterable[str], are_copies: bool = False) -> None:
+        for account, names in ((self.frames, [""] * frames), (self.boxes, classes)):
+            (account.lost if are_copies else account.dropped).update((reason, name) for name in names)
 
-    def reject(self, origin: Origin, fault: BadRecord, blob: Blob | None, frames: int = 1, boxes: int = 0) -> None:
-        """Set aside a record that has been counted as read."""
-        self.add("records", "rejected", fault.reason)
-        self.add("frames", "rejected", count=frames)
-        self.add("boxes", "rejected", count=boxes)
-        self.rejects.append(Reject(origin, fault.reason, fault.detail, blob))
+    def add(self, reason: str, frames: int, boxes: int) -> None:
+        """Count frames and boxes that a stage has made from others."""
+        for account, count in ((self.frames, frames), (self.boxes, boxes)):
+            if count:
+                account.added[reason] += count
 
-    def merge(self, other: "Ledger") -> Self:
-        self.counts.update(other.counts)
-        self.rejects += other.rejects
+    def reject(self, origin: Origin, fault: BadRecord, frames: int = 1, boxes: int = 0, **about: Any) -> None:
+        """Set aside a record that has been counted as read. `about` are Reject's `name` and `extras`."""
+        self.records_rejected[fault.reason] += 1
+        self.frames.rejected += frames
+        self.boxes.rejected += boxes
+        self.rejects.append(Reject(origin, fault.reason, fault.detail, **about))
+
+    def unreadable(self, origin: Origin, fault: BadRecord, frames: int = 1, boxes: int = 0, **about: Any) -> None:
+        """Count a record as read, and set it aside."""
+        self.read(frames, [IN_BAD_RECORDS] * boxes)
+        self.reject(origin, fault, frames, boxes, **about)
+
+    def merge(self, other: Self) -> Self:
+        super().merge(other)
         if len(self.rejects) > 2 * MAX_REJECTS:  # the job will fail, and list only the first few
             self.rejects = self.first_rejects(MAX_REJECTS)
         return self
@@ -68,39 +123,10 @@ class Ledger:
     def first_rejects(self, most: int | None = None) -> list[Reject]:
         return sorted(self.rejects, key=lambda reject: (reject.origin[:2], reject.detail))[:most]
 
-    def paths(self, *start: Any) -> dict[Key, int]:
-        """The counts whose path starts so, by the rest of their path."""
-        return {path[len(start) :]: count for path, count in self.counts.items() if path[: len(start)] == start}
 
-    def total(self, *start: Any) -> int:
-        return sum(self.paths(*start).values())
-
-    def by(self, *start: Any) -> dict[Any, int]:
-        """Totals by the next part of the path, in order."""
-        totals: Counter[Any] = Counter()
-        for rest, count in self.paths(*start).items():
-            totals[rest[0]] += count
-        return dict(sorted(totals.items()))
-
-    def take(self, *start: Any) -> dict[Key, int]:
-        """Like `paths`, and removes them."""
-        taken = self.paths(*start)
-        for rest in taken:
-            del self.counts[start + rest]
-        return taken
-
-
-@dataclass
-class Batch(Generic[T]):
-    """What flows between the stages: some items, and the account of whatever happened on the way to them."""
-
-    items: list[T] = field(default_factory=list)
-    ledger: Ledger = field(default_factory=Ledger)
-
-    @classmethod
-    def joining(cls, batches: Iterable["Batch[T]"]) -> Self:
-        whole = cls()
-        for batch in batches:
-            whole.items += batch.items
-            whole.ledger.merge(batch.ledger)
-        return whole
+def by_first(counts: Mapping[tuple[K, Any], int]) -> dict[K, int]:
+    """Totals by the first part of each pair, in order."""
+    totals: Counter[Any] = Counter()
+    for (first, _), count in counts.items():
+        totals[first] += count
+    return dict(sorted(totals.items(), key=lambda item: str(item[0])))

@@ -11,6 +11,7 @@ Values: TypeAlias = list[bytes] | NDArray[Any]  # an array is int64 or float32
 Features: TypeAlias = dict[str, Values]
 
 UNTYPED: Values = np.empty(0, np.bool_)  # a step of a feature list that has no type set
+EMPTY: Features = {"bytes": [], "int64": np.empty(0, np.int64), "float": np.empty(0, np.float32), "none": UNTYPED}
 
 
 def ints(values: ArrayLike) -> NDArray[np.int64]:

@@ -13,8 +13,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 import augbeam
 from augbeam.demo import CLASSES, HEIGHT, WIDTH, write_sample
-from augbeam.records.clips import COPY, Frame
 from augbeam.records.example import Record, decode
+from augbeam.records.features import COPY, FrameFeatures
 from augbeam.records.parser import Parser
 from augbeam.records.tfrecord import Framed, read_records
 
@@ -25,7 +25,7 @@ COLOURS = dict(zip(CLASSES, ("#ffd60a", "#3ddc84", "#f78fe0"), strict=True))
 GAP, TITLE, FINAL_WIDTH = 14, 48, 1100
 
 
-def windows(shard: Path) -> Iterator[tuple[int, list[Frame]]]:
+def windows(shard: Path) -> Iterator[tuple[int, list[FrameFeatures]]]:
     """Each record's copy number and frames."""
     with shard.open("rb") as file:
         for record in decode(one.data for one in read_records(file) if isinstance(one, Framed)):
@@ -33,7 +33,7 @@ def windows(shard: Path) -> Iterator[tuple[int, list[Frame]]]:
             yield int(record.context[COPY][0]), Parser().parse(record).frames
 
 
-def with_boxes(frame: Frame) -> Image.Image:
+def with_boxes(frame: FrameFeatures) -> Image.Image:
     picture = Image.open(io.BytesIO(frame.features["image/encoded"][0]))
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(17)
     for name, box in zip(frame.classes(), frame.boxes[0], strict=True):

@@ -1,21 +1,21 @@
-"""A job's whole graph."""
+"""A job's whole graph. It is the public transforms, one after another."""
 
 from typing import Any
 
-from ..core.progress import Progress
-from ..transforms.augment import Augment
-from ..transforms.read import Decode, read
-from ..transforms.window import Split, Window
-from ..transforms.write import write
+from ..transforms import Augment, Decode, Read, Split, Window, Write
+from ..transforms.lineage import Input
 from .plan import Plan
 
 
-def build(pipeline: Any, plan: Plan, progress: Progress) -> Any:
+def build(pipeline: Any, plan: Plan, input: Input, trial: Any = None) -> Any:
+    """`trial` is a preview's step, which leaves most clips out before the expensive stages."""
     job = plan.job
-    flow = read(pipeline, job.input, plan.inputs, plan.dataset.work, progress, upright=job.augment is not None)
-    flow |= Decode(check_pixels=job.checks_pixels)
-    flow |= Window.of(job.window)
+    clips = pipeline | Read.of(input) | Decode(check_pixels=job.checks_pixels)
+    if job.window:
+        clips |= Window.of(job.window)
     if job.split:
-        flow |= Split(job.split)
-    flow |= Augment.of(plan.versions)
-    return write(flow, plan.dataset)
+        clips |= Split(job.split)
+    if trial:
+        clips |= trial
+    clips |= Augment.of(plan.augmenter)
+    return clips | Write.of(job.output, plan.target, job.model_dump(mode="json"), plan.describe)

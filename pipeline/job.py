@@ -43,14 +43,9 @@ class Job(Section):
         return [*self.input.path, *labels, self.output.path]
 
     @property
-    def splits(self) -> Sequence[str | None]:
-        """Their names, or None alone. Only the first is augmented."""
-        return list(self.split or [None])
-
-    @property
     def checks_pixels(self) -> bool:
-        """Whether every image is decoded as it is read, so that one with damage inside can be set aside."""
-        return self.augment is not None and self.input.max_rejects != 0
+        """Whether every image is decoded as it is read. Augmenting finds damage too, but too late to set it aside."""
+        return self.input.max_rejects != 0 if self.augment else self.input.check_images
 
     @field_validator("input", "output", mode="before")
     @classmethod

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from ..core.progress import Progress, read_new
+from ..core.progress import Phase, Progress, read_new
 
 Show = Callable[[str, int, int], None]
 
@@ -27,12 +27,16 @@ def watching(input_bytes: int, is_shown: bool, folder: str | None = None) -> Ite
         os.makedirs(folder, exist_ok=True)
         file = stack.enter_context(open(os.path.join(folder, "progress"), "w+"))
         show = stack.enter_context(_bar()) if sys.stderr.isatty() else _lines()
-        totals, ended = Counter({"bytes planned": input_bytes}), threading.Event()
+        done, planned, ended = Counter[Phase](), Counter({Phase.READING: input_bytes}), threading.Event()
 
         def follow() -> None:
             while not ended.wait(0.2):
-                read_new(file, totals)
-                show(*_stage(totals))
+                read_new(file, done, planned)
+                phase = [
+                    Phase.READING,
+                    *(phase for phase in Phase if planned[phase] and _has_begun(phase, done, planned)),
+                ][-1]
+                show(phase, done[phase], planned[phase])
 
         thread = threading.Thread(target=follow, daemon=True)
         thread.start()
@@ -41,12 +45,8 @@ def watching(input_bytes: int, is_shown: bool, folder: str | None = None) -> Ite
         yield Progress(file.name)
 
 
-def _stage(totals: Counter[str]) -> tuple[str, int, int]:
-    if totals["shards planned"]:
-        return "Writing shards", totals["shards written"], totals["shards planned"]
-    if totals["records planned"]:
-        return "Making records", totals["records made"], totals["records planned"]
-    return "Reading", totals["bytes read"], totals["bytes planned"]
+def _has_begun(phase: Phase, done: Counter[Phase], planned: Counter[Phase]) -> bool:
+    return phase is not Phase.WRITING or done[Phase.ENCODING] >= planned[Phase.ENCODING]
 
 
 def _lines() -> Show:

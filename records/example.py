@@ -1,4 +1,4 @@
-"""The one codec: Examples and SequenceExamples to plain arrays with tfx-bsl, and back with protobuf."""
+"""Examples and SequenceExamples to plain arrays with tfx-bsl, and back with protobuf."""
 
 import functools
 import itertools
@@ -8,17 +8,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.errors import BadRecord
+from ..core.images.picture import LARGE_BYTES, Picture
 from ..core.values import UNTYPED, Features, Values, ints, kind, typed
 from .wire import nested
 
 DECODE_BYTES = 2 << 20  # a batch this small is still in the processor's cache when it is used
-LARGE_BYTES = 32 << 10  # from this size, a copy of a value costs more than going round it
 _LISTS_COLUMN = "##SEQUENCE##"
 
 
 class Record(NamedTuple):
     context: Features
     lists: dict[str, list[Values]] | None = None  # None for an Example
+
+
+class ImageRef:
+    """Takes the place of a large image's bytes in a record that is being made, so that they stay in their file."""
+
+    def __init__(self, picture: Picture) -> None:
+        self.picture = picture
+
+    def __len__(self) -> int:
+        return self.picture.size
 
 
 def encode(record: Record) -> bytes:
@@ -36,7 +46,7 @@ def encode_parts(record: Record) -> list[Any]:
         else:
             _fill(message.context.feature[name], values)
     for name, steps in (record.lists or {}).items():
-        if steps and _is_large(steps[0]):
+        if any(map(_is_large, steps)):
             lists += _map_entry(name, [part for values in steps for part in nested(1, _bytes_feature(values))])
             continue
         add_step = message.feature_lists.feature_list[name].feature.add
@@ -49,7 +59,7 @@ def encode_parts(record: Record) -> list[Any]:
 
 
 def _is_large(values: Values) -> bool:
-    return isinstance(values, list) and bool(values) and len(values[0]) >= LARGE_BYTES
+    return isinstance(values, list) and any(len(value) >= LARGE_BYTES for value in values)
 
 
 def _bytes_feature(values: Values) -> list[Any]:
@@ -84,15 +94,21 @@ def _decode_batch(batch: list[bytes]) -> list[Record | BadRecord]:
         if len(batch) == 1:
             return [BadRecord("not an Example", "it does not parse as a tf.train.Example or SequenceExample")]
         return _decode_batch(batch[: len(batch) // 2]) + _decode_batch(batch[len(batch) // 2 :])
-    contexts: list[Features] = [{} for _ in batch]
-    lists: list[dict[str, list[Values]]] = [{} for _ in batch]
+    records = from_columns(columns, len(batch))
+    for data, record in zip(batch, records, strict=True):
+        _reread_integers(data, record.lists or {})
+    return list(records)
+
+
+def from_columns(columns: dict[str, Any], count: int) -> list[Record]:
+    """The rows of tfx-bsl's Arrow columns."""
+    contexts: list[Features] = [{} for _ in range(count)]
+    lists: list[dict[str, list[Values]]] = [{} for _ in range(count)]
     if (struct := columns.pop(_LISTS_COLUMN, None)) is not None:
         for field in sorted(field.name for field in struct.type):
             for found, steps in zip(lists, _cells(struct.field(field)), strict=True):
                 if steps is not None:
                     found[field] = typed([UNTYPED if step is None else step for step in steps])
-        for data, found in zip(batch, lists, strict=True):
-            _reread_integers(data, found)
     for name in sorted(columns):
         for context, values in zip(contexts, _cells(columns[name]), strict=True):
             if values is not None:

@@ -1,89 +1,124 @@
-"""One set of boxes in a frame: checked, given its classes, and rid of the boxes that have no area."""
+"""One set of boxes and its lists, from a frame's features to the model's Objects and back."""
 
-from collections.abc import Mapping
+import functools
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..core.errors import BadRecord
-from ..core.images.codec import ImageInfo
-from ..core.label_map import LabelMap
-from ..core.values import Features, Values, ints, kind, texts
-from .layout.box_set import Boxes, BoxSet, checked
-from .layout.detect import Layout
+from ..core.images.masks import Mask, mask_bytes, mask_pixels
+from ..core.model import TRACK, Boxes, Objects
+from ..core.values import Features, Values, floats, ints, joined, kind, texts
+from .layout.box_set import BoxSet
 
-
-def parse_boxes(
-    features: Features,
-    box_set: BoxSet,
-    layout: Layout,
-    image: ImageInfo,
-    label_map: LabelMap | None,
-    empty_boxes: list[str],
-) -> Boxes:
-    """Raises BadRecord. `features` are mended to match, and `empty_boxes` gains the class of each box left out."""
-    stored = box_set.read(features, image.height, image.width)
-    boxes = checked(stored, image.height, image.width, box_set)
-    box_set.check_lists(features, len(boxes))
-    _check_shapes(features, box_set, len(boxes), image)
-    if label_map and box_set is layout.box_sets[0]:
-        from_zero = layout.name == "tfds" and label_map.kind != "pbtxt"  # its labels are places in the list
-        _name_classes(features, box_set, label_map, from_zero)
-    features.update({name: ints([len(boxes)]) for name in box_set.counts if name in features})
-    if boxes is not stored:
-        box_set.write(features, boxes, image.height, image.width)
-    solid = (boxes[:, :2] < boxes[:, 2:]).all(axis=1)
-    if not solid.all():
-        classes = box_set.classes(features, len(boxes))
-        empty_boxes += [classes[index] for index in np.flatnonzero(~solid)]
-        box_set.select(features, np.flatnonzero(solid), len(boxes))
-        return boxes[solid]
-    return boxes
+_STORED = "stored/"  # begins a column of coordinates as they were, so that an unmoved box keeps its exact numbers
+_ROLES = {TRACK: "track/label"}
 
 
-def _check_shapes(features: Features, box_set: BoxSet, count: int, image: ImageInfo) -> None:
-    masks = features.get(box_set.masks or "", [])
-    if not isinstance(masks, list) and len(masks) not in (0, count * image.height * image.width):
-        raise BadRecord(
-            "mismatched lists",
-            f"{box_set.masks!r} has {len(masks)} values, not {count} masks of {image.width}x{image.height}.",
-        )
-    for name in (*(box_set.keypoints or ()), box_set.feature("area")) if count else ():
-        if isinstance(values := features.get(name or ""), list) and values:
-            raise BadRecord("wrong type", f"{name!r} holds bytes, where numbers are expected.")
+def take_objects(features: Features, box_set: BoxSet, boxes: Boxes, height: int, width: int) -> Objects:
+    """Takes the set's lists out of `features`."""
+    count = len(boxes)
+    names = box_set.keypoints_of_one(features, count)[0]
+    lists = {name: features.pop(name) for name in (*box_set.coordinates, *box_set.lists) if name in features}
+    lists = {name: values for name, values in lists.items() if len(values)}
+    columns = {}
+    for name in box_set.coordinates if count else ():
+        stored = np.asarray(lists.pop(name))
+        if box_set.in_pixels or box_set.format != "xyxy" or len(stored) > count or stored.dtype.kind != "f":
+            columns[_STORED + name] = stored.reshape(count, -1)
+    if ids := tuple(box_set.ids(lists)):
+        del lists[box_set.label or ""]
+    text = _text_feature(box_set, lists)
+    classes = tuple(texts(lists.pop(text))) if text and text in lists else ()
+    masks: list[Mask] | None = None
+    if (given := lists.pop(box_set.masks or "", None)) is not None:
+        masks = [*given] if isinstance(given, list) else list(floats(given).reshape(count, height, width))
+    points = None
+    if box_set.keypoints and box_set.keypoints[0] in lists:
+        points = np.stack([lists.pop(name) for name in box_set.keypoints], -1).astype(np.float64).reshape(count, -1, 2)
+    for name, values in lists.items():
+        lengths = ints(lists[box_set.ragged[name]]) if name in box_set.ragged else None
+        columns[box_set.column_names[name]] = _column(values, count, lengths)
+    return Objects(boxes, masks, points, names, classes, ids, columns)
 
 
-def _name_classes(features: Features, box_set: BoxSet, label_map: LabelMap, from_zero: bool) -> None:
-    """Fill in whichever of id and text is missing."""
-    label, text = box_set.label, box_set.text
-    if not label or not text or (label not in features and text not in features):
+def put_objects(features: Features, box_set: BoxSet, objects: Objects, height: int, width: int) -> BoxSet:
+    """`features` hold an empty list, of its type, for each that the set had. Gives the set, with any list it gains."""
+    count, added = len(objects), list[tuple[str, str]]()
+
+    def put(name: str | None, role: str, values: Values) -> None:
+        if name is None:
+            added.append((name := (box_set.prefix or "image/object/") + role, role))
+        if len(values) or name not in features:
+            features[name] = values
+
+    _put_boxes(features, box_set, objects, height, width)
+    text = _text_feature(box_set, features)
+    if objects.class_names:
+        put(text, "class/text", [name.encode(errors="backslashreplace") for name in objects.class_names])
+    if objects.class_ids:
+        put(None if box_set.label == text else box_set.label, "class/label", ints(objects.class_ids))
+    if objects.masks is not None:
+        if isinstance(stored := features.get(box_set.masks or "", []), list):
+            put(box_set.masks, "mask", [mask_bytes(mask, width, height) for mask in objects.masks])
+        else:
+            pixels = [mask_pixels(mask, width, height) for mask in objects.masks]
+            put(box_set.masks, "mask", np.asarray(pixels, stored.dtype).ravel())
+    if objects.keypoints is not None:
+        for axis, name in enumerate(box_set.keypoints or (None, None)):
+            put(name, f"keypoint/{'xy'[axis]}", floats(objects.keypoints[..., axis]))
+        if objects.keypoint_names and "keypoint/text" not in objects.columns:
+            names = [name.encode() for name in objects.keypoint_names] * count
+            put(box_set.feature("keypoint/text"), "keypoint/text", names)
+    homes = {column: name for name, column in box_set.column_names.items()}
+    for column, rows in objects.columns.items():
+        if not column.startswith(_STORED):
+            put(homes.get(column), _ROLES.get(column, column), _values(rows))
+    features.update({name: ints([count]) for name in box_set.counts if name in features})
+    return _with_lists(box_set, tuple(added)) if added else box_set
+
+
+def _put_boxes(features: Features, box_set: BoxSet, objects: Objects, height: int, width: int) -> None:
+    if not len(objects):
         return
-    ids, names = features.setdefault(label, ints([])), features.setdefault(text, [])
-    if len(names) and not len(ids):
-        found = {name: label_map.id_of(name) for name in texts(names)}
-        _check_known(found)
-        features[label] = ints([found[name] for name in texts(names)]) - from_zero  # type: ignore[arg-type]
-    elif kind(ids) == "int64" and len(ids) and (not any(names) or _are_ids(names, ids, label_map)):
-        named = {number: label_map.text_of(number + from_zero) for number in map(int, ids)}
-        _check_known(named)
-        features[text] = [str(named[int(number)]).encode() for number in ids]
-    elif kind(ids) == "int64":
-        for number, name in set(zip(map(int, ids), texts(names), strict=False)):
-            mapped = label_map.id_of(name)
-            if mapped not in (None, number + from_zero) and label_map.text_of(number + from_zero) != name:
-                raise BadRecord(
-                    "class with two ids",
-                    f"{name!r} is {number} here and {mapped} in the label map. Use the map that the records were "
-                    f"made with, or name {label!r} in input.layout.drop to number them by this one.",
-                )
+    if _STORED + box_set.coordinates[0] in objects.columns:
+        features.update({name: np.ravel(objects.columns[_STORED + name]) for name in box_set.coordinates})
+        if np.array_equal(box_set.read(features, height, width), objects.boxes):
+            return
+    else:
+        length = len(objects) * (1 if box_set.coordinates[1:] else box_set.row_length or 4)
+        features.update(dict.fromkeys(box_set.coordinates, np.zeros(length, np.float32)))
+    box_set.write(features, objects.boxes, height, width)
 
 
-def _are_ids(names: Values, ids: Values, label_map: LabelMap) -> bool:
-    """A window whose boxes had only ids has those as their texts."""
-    return texts(names) == texts(ids) and all(label_map.id_of(name) is None for name in texts(names))
+def _text_feature(box_set: BoxSet, features: Features) -> str | None:
+    """The list that is named as the classes' ids may hold their names."""
+    if box_set.text not in features and box_set.label in features and kind(features[box_set.label]) == "bytes":
+        return box_set.label
+    return box_set.text
 
 
-def _check_known(found: Mapping[str, object] | Mapping[int, object]) -> None:
-    for stored, other in found.items():
-        if other is None:
-            hint = "; a list of names counts from 1, and a .pbtxt file can give any id" * (stored == 0)
-            raise BadRecord("unknown class", f"class {stored!r} is not in the label map. Add it there{hint}.")
+def _column(values: Values, count: int, lengths: NDArray[np.int64] | None) -> NDArray[Any]:
+    """With a row for each object. `lengths` are the rows', where those differ."""
+    if lengths is not None:
+        spans = itertools.pairwise([0, *lengths.cumsum().tolist()])
+        return np.fromiter((values[start:end] for start, end in spans), object, count)
+    array = np.array(values, object) if isinstance(values, list) else values
+    return array if len(array) == count else array.reshape(count, -1)
+
+
+def _values(column: Iterable[Any]) -> Values:
+    array = np.ravel(np.asarray(column))
+    if array.dtype.kind in "biuf":
+        return floats(array) if array.dtype.kind == "f" else ints(array)
+    if len(array) and isinstance(array[0], list | np.ndarray):
+        return joined(list(array))
+    return [value if isinstance(value, bytes) else str(value).encode(errors="backslashreplace") for value in array]
+
+
+@functools.lru_cache(maxsize=256)
+def _with_lists(box_set: BoxSet, lists: tuple[tuple[str, str], ...]) -> BoxSet:
+    return replace(box_set, lists={**box_set.lists, **dict(lists)})

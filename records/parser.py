@@ -1,26 +1,22 @@
 """From a decoded record to checked frames."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ..core.errors import BadRecord
 from ..core.images import codec
 from ..core.images.codec import ImageInfo
 from ..core.label_map import LabelMap
+from ..core.manifest import Manifest
 from ..core.settings.layout import LayoutMapping
-from ..core.values import Features, Values, floats, ints, kind, texts
-from .clips import PROVENANCE, Clip, Frame, ImageRef
+from ..core.values import EMPTY, Features, Values, kind, texts
 from .example import Record
+from .features import PROVENANCE, FrameFeatures, ParsedRecord
 from .layout import split_frames
 from .layout.detect import Layout, find_layout, signature_of
 from .layout.find_boxes import matching
 from .layout.image_metadata import about_the_image, is_sized_as_shown
-from .objects import parse_boxes
+from .parse_boxes import parse_boxes
 from .raw_pixels import probe_raw
-
-AS_SHOWN = "augbeam/as_shown"  # marks a picture that is to be turned as its orientation tag says
-_EMPTY: dict[str, Values] = {"bytes": [], "int64": ints([]), "float": floats([])}
 
 
 @dataclass(frozen=True)
@@ -29,13 +25,13 @@ class Parser:
     label_map: LabelMap | None = None
 
     @classmethod
-    def of_dataset(cls, manifest: Mapping[str, Any]) -> "Parser":
+    def of_dataset(cls, manifest: Manifest) -> "Parser":
         """For the records that a job wrote."""
-        mapping = manifest["layout"].get("mapping")
+        mapping = manifest.layout.mapping
         return cls(LayoutMapping.checked(mapping, "layout.mapping") if mapping else "auto")
 
-    def parse(self, record: Record, pictures: Sequence[Any] = ()) -> Clip:
-        """Raises BadRecord. `pictures`, each bytes or an ImageRef, take the place of the record's own images."""
+    def parse(self, record: Record) -> ParsedRecord:
+        """Raises BadRecord."""
         dropped = self.layout.drop if isinstance(self.layout, LayoutMapping) else ()
         record = _without(record, dropped)
         signature = signature_of(record)
@@ -43,16 +39,14 @@ class Parser:
         parts = split_frames.cut(record, layout)
         if not parts.frames:
             raise BadRecord("no image", f"the feature list {layout.image!r} has no steps.")
-        for features, picture in zip(parts.frames, pictures, strict=False):
-            features[layout.image] = [picture]
-        clip = Clip([], parts, signature)
+        parsed = ParsedRecord([], parts, signature)
         for step, features in enumerate(parts.frames):
             try:
-                clip.frames.append(self._frame(features, parts, clip.empty_boxes))
+                parsed.frames.append(self._frame(features, parts))
             except BadRecord as fault:
                 where = f"in step {step}, " if parts.frames[1:] else ""
                 raise BadRecord(fault.reason, where + fault.detail) from None
-        return clip
+        return parsed
 
     def rough_counts(self, record: Record) -> tuple[int, int]:
         """The frames and the boxes in a bad record, as far as they can be told."""
@@ -65,27 +59,25 @@ class Parser:
 
     def name_of(self, record: Record) -> str | None:
         """A bad Example's filename."""
-        layout = find_layout(signature_of(record), self.layout)
+        try:
+            layout = find_layout(signature_of(record), self.layout)
+        except BadRecord:
+            return None
         return next(iter(texts(record.context.get(layout.filename or "", []))), None)
 
-    def _frame(self, features: Features, parts: split_frames.Parts, empty_boxes: list[str]) -> Frame:
+    def _frame(self, features: Features, parts: split_frames.Parts) -> FrameFeatures:
         layout = parts.layout
         known = parts.shared | features
-        stored: Any = features.get(layout.image, [])
-        if len(stored) and isinstance(stored[0], ImageRef):  # its digest was made true when the bytes were at hand
-            image, roles = stored[0].info, {name: role for name, role in layout.derived.items() if role != "sha256"}
-        else:
-            image, roles = _probe(stored, layout, known), dict(layout.derived)
-        as_shown = features.pop(AS_SHOWN, None) is not None or is_sized_as_shown(layout.derived, known, image)
+        stored = features.get(layout.image, [])
+        image = _probe(stored, layout, known)
+        as_shown = is_sized_as_shown(layout.derived, known, image)
         if as_shown and image.is_sideways:
             image = image._replace(height=image.width, width=image.height)
-        all_boxes = tuple(
-            parse_boxes(features, one, layout, image, self.label_map, empty_boxes) for one in layout.box_sets
-        )
+        all_boxes = tuple(parse_boxes(features, one, layout, image, self.label_map) for one in layout.box_sets)
         if layout.required and not len(all_boxes[0]):
-            features.update({name: _EMPTY[of] for name, of in layout.required.items() if name not in features})
-        derived = about_the_image(roles, known, image, stored)
-        frame = Frame(features, parts.shared, layout, image, all_boxes, derived, as_shown)
+            features.update({name: EMPTY[of] for name, of in layout.required.items() if name not in features})
+        derived = about_the_image(layout.derived, known, image, stored)
+        frame = FrameFeatures(features, parts.shared, layout, image, all_boxes, derived, as_shown)
         for name in () if frame.is_raw else layout.layers:
             if len(layer := features.get(name, [])) and kind(layer) != "bytes":
                 raise BadRecord("wrong type", f"{name!r} holds numbers, where encoded images are expected.")

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.errors import DataError
+from ..core.model import CORNERS, Boxes
 from ..core.values import UNTYPED, Features, Values, floats, ints, kind, same, texts, typed
-from .clips import Frame
 from .example import Record
-from .layout.box_set import CORNERS, Boxes, BoxSet
+from .features import FrameFeatures
+from .layout.box_set import BoxSet
 from .layout.detect import sides_of_layers
 from .layout.find_boxes import PER_FRAME, USUAL_PREFIXES
 
@@ -16,7 +17,7 @@ _WEIGHTS = "region/label/confidence"
 _SEGMENT_ENDS = "segment/start/index", "segment/end/index"
 
 
-def assemble(frames: Sequence[Frame], key: str, numbers: Sequence[int], first_step: int = 0) -> Record:
+def assemble(frames: Sequence[FrameFeatures], key: str, numbers: Sequence[int], first_step: int = 0) -> Record:
     """The frames are encoded images of one size. `numbers` stand in for timestamps where they have none."""
     if not all(-(2**63) <= number < 2**63 for number in numbers):
         numbers = range(len(frames))
@@ -59,7 +60,7 @@ def assemble(frames: Sequence[Frame], key: str, numbers: Sequence[int], first_st
     return Record(context | _segments(context, first_step, len(frames)), lists)
 
 
-def _step(frame: Frame, number: int) -> Features:
+def _step(frame: FrameFeatures, number: int) -> Features:
     layout = frame.layout
     step = _without_size(frame.described(frame.features), frame)
     step["image/encoded"] = step.pop(layout.image)
@@ -84,7 +85,7 @@ def _step(frame: Frame, number: int) -> Features:
     return step | _corners("region/", boxes)
 
 
-def _is_in_the_way(name: str, frame: Frame) -> bool:
+def _is_in_the_way(name: str, frame: FrameFeatures) -> bool:
     """Whether a reader would take a feature for one of the window's own boxes' lists, and it is not."""
     layout = frame.layout
     if not name.startswith(USUAL_PREFIXES) or name in layout.kept or name.rpartition("/")[2] in PER_FRAME:
@@ -117,7 +118,7 @@ def _rename_objects(step: Features, box_set: BoxSet, count: int) -> None:
             step[f"region/{role}"] = step.pop(name)
 
 
-def _without_size(features: Features, frame: Frame) -> Features:
+def _without_size(features: Features, frame: FrameFeatures) -> Features:
     """The context says these once for the whole window."""
     of_layers = sides_of_layers(frame.layout.layers) if frame.layout.layers else ()
     return {n: values for n, values in features.items() if frame.derived.get(n, "sha256") == "sha256" or n in of_layers}

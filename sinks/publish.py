@@ -2,18 +2,17 @@
 
 import json
 import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from ..core import manifest as manifests
 from ..core.errors import AugbeamError, JobError
-from ..core.manifest import CLAIMS, LABEL_MAP, NAME, REJECTS, REPORT, SCHEMA, WORK, Manifest
+from ..core.manifest import CLAIMS, LABEL_MAP, NAME, REJECTS, REPORT, WORK, File, Manifest, Shard
 from ..core.storage.location import FileInfo, Location, checksum
 from . import rejects
 
-_BESIDE_THE_SHARDS = (NAME, SCHEMA, REPORT, LABEL_MAP, *rejects.FILES)
+_BESIDE_THE_SHARDS = (NAME, REPORT, LABEL_MAP, *rejects.FILES)
 
 
 @dataclass(frozen=True)
@@ -28,9 +27,14 @@ class Target:
 
     @classmethod
     def check(
-        cls, folder: Location, fingerprint: str, stems: Sequence[str], overwrite: bool, inputs: Iterable[FileInfo]
+        cls,
+        folder: Location,
+        fingerprint: str,
+        would_write: Callable[[str], bool],
+        overwrite: bool,
+        inputs: Iterable[FileInfo],
     ) -> Self:
-        """Raises JobError unless shards whose names begin with these stems may be written there."""
+        """Raises JobError unless the files that the job would write may be written there."""
         if folder.info():
             raise JobError(f"output.path: {folder} is a file. Name a folder.")
         homes = {folder.real, (folder / REJECTS).real}
@@ -39,16 +43,15 @@ class Target:
                 f"output.path: the input is in {folder} too, where it could be written over. Name another folder."
             )
         present, ours = _listing(folder), manifests.written_in(folder)
-        is_shard = re.compile(rf"({'|'.join(map(re.escape, stems))})-\d{{5}}-of-\d{{5}}\.tfrecord").fullmatch
-        _refuse_theirs(folder, [n for n in present if n in _BESIDE_THE_SHARDS or is_shard(n)], ours)
+        _refuse_theirs(folder, [n for n in present if n in _BESIDE_THE_SHARDS or would_write(n)], ours)
         old = manifests.find_manifest(folder)
-        if old and old.get("fingerprint") != fingerprint and not overwrite:
+        if old and old.fingerprint != fingerprint and not overwrite:
             raise JobError(
                 f"{folder} holds the output of a different job, or of input that has changed since. "
                 "Choose another folder, or add --overwrite to replace it."
             )
         is_done = bool(old and not overwrite and _is_whole(old, present))
-        return cls(folder, fingerprint, (old or {}).get("fingerprint"), tuple((folder / CLAIMS).walk()), is_done)
+        return cls(folder, fingerprint, old.fingerprint if old else None, tuple((folder / CLAIMS).walk()), is_done)
 
     @property
     def work(self) -> Location:
@@ -58,25 +61,25 @@ class Target:
     def staging(self) -> Location:
         return self.work / "staged"
 
-    def stage(self, name: str, parts: Iterable[bytes]) -> dict[str, Any]:
+    def stage(self, name: str, parts: Iterable[bytes]) -> File:
         """Write a file that is to be published, and give its entry in the manifest."""
         size = crc = 0
         with (self.staging / name).create(durable=True) as file:
             for part in parts:
                 file.write(part)
                 size, crc = size + len(part), checksum(part, crc)
-        return {"file": name, "bytes": size, "crc32c": f"{crc:08x}"}
+        return File(file=name, bytes=size, crc32c=f"{crc:08x}")
 
-    def is_committed(self, shards: Sequence[Mapping[str, Any]]) -> bool:
+    def is_committed(self, shards: list[Shard]) -> bool:
         """Whether an earlier try at this same commit got as far as its manifest."""
-        found = manifests.find_manifest(self.folder) or {}
-        is_same = found.get("fingerprint") == self.fingerprint and found["shards"] == shards
-        return is_same and not (self.staging / shards[0]["file"]).info()
+        found = manifests.find_manifest(self.folder)
+        is_same = found is not None and found.fingerprint == self.fingerprint and found.shards == shards
+        return is_same and not (self.staging / shards[0].file).info()
 
     def commit(self, manifest: Manifest) -> None:
         """A reader finds the old dataset whole, or no manifest, or the new dataset whole. It may be retried."""
         folder = self.folder
-        names = [entry["file"] for entry in manifests.listed(manifest)]
+        names = [entry.file for entry in manifest.listed]
         present, ours = _listing(folder), manifests.written_in(folder)
         _refuse_theirs(folder, [name for name in (NAME, *names) if name in present], ours)
         claim = folder / f"{CLAIMS}/{self.fingerprint}"
@@ -87,7 +90,7 @@ class Target:
         rivals = [
             other for other in (folder / CLAIMS).walk() if other.location != claim and other not in self.stale_claims
         ]
-        current = (manifests.find_manifest(folder) or {}).get("fingerprint")
+        current = found.fingerprint if (found := manifests.find_manifest(folder)) else None
         is_ready = all(name in staged or (is_resumed and name in present) for name in names)
         if rivals or not is_ready or current not in (None, self.replaces, self.fingerprint):
             folder.delete([] if is_resumed else [claim])
@@ -95,7 +98,7 @@ class Target:
         folder.delete([folder / NAME])
         folder.delete([folder / name for name in sorted(ours.intersection(present).difference(names))])
         folder.move([(self.staging / name, folder / name) for name in names if name in staged])
-        self.stage(NAME, [json.dumps(manifest, indent=1).encode(), b"\n"])
+        self.stage(NAME, [json.dumps(manifest.model_dump(), indent=1).encode(), b"\n"])
         folder.move([(self.staging / NAME, folder / NAME)])
 
     def tidy(self) -> None:
@@ -125,8 +128,8 @@ def _listing(folder: Location) -> dict[str, int]:
 
 def _is_whole(manifest: Manifest, present: Mapping[str, int]) -> bool:
     """An edit to a file beside the shards, such as the label map, is the user's to keep."""
-    has_shards = all(present.get(shard["file"]) == shard["bytes"] for shard in manifest["shards"])
-    return has_shards and all(entry["file"] in present for entry in manifest["files"])
+    has_shards = all(present.get(shard.file) == shard.bytes for shard in manifest.shards)
+    return has_shards and all(entry.file in present for entry in manifest.files)
 
 
 def _refuse_theirs(folder: Location, names: Sequence[str], ours: set[str]) -> None:

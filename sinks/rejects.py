@@ -15,8 +15,9 @@ FILES = REASONS, f"{REJECTS}/records.tfrecord", f"{REJECTS}/damaged.bin"
 
 def reject_files(rejects: Sequence[Reject]) -> dict[str, Iterable[bytes]]:
     """The bad records, whole; the bytes that were not records; and a line for each that says why and where."""
-    records = dict.fromkeys(one.blob for one in rejects if one.blob and one.blob.checksum != NO_CHECKSUM)
-    damage = [reject.blob for reject in rejects if reject.blob and reject.blob.checksum == NO_CHECKSUM]
+    blobs = [reject.origin.blob for reject in rejects if reject.origin.blob]
+    records = dict.fromkeys(blob for blob in blobs if blob.checksum != NO_CHECKSUM)
+    damage = [blob for blob in blobs if blob.checksum == NO_CHECKSUM]
     contents = (
         _reasons(rejects),
         map(with_framing, fetch(records)),
@@ -27,8 +28,9 @@ def reject_files(rejects: Sequence[Reject]) -> dict[str, Iterable[bytes]]:
 
 def _reasons(rejects: Sequence[Reject]) -> Iterator[bytes]:
     offset, records = 0, dict[Blob, int]()  # several frames of one record may be rejected
-    for origin, reason, detail, blob in rejects:
-        line: dict[str, Any] = {**origin._asdict(), "reason": reason, "detail": detail, "kept": None}
+    for origin, reason, detail, *_ in rejects:
+        blob, where = origin.blob, {"file": origin.file, "record": origin.record, "offset": origin.offset}
+        line: dict[str, Any] = {**where, "reason": reason, "detail": detail, "kept": None}
         if blob and blob.checksum == NO_CHECKSUM:
             line["kept"] = {"file": "damaged.bin", "offset": offset, "bytes": blob.length}
             offset += blob.length

@@ -1,60 +1,90 @@
-"""Gathers finished records into shards."""
+"""TFRecord shards as output."""
 
 import itertools
-import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
+from ..core.errors import JobError
 from ..core.ledger import Ledger
-from ..core.settings.output import MAX_SHARDS, OutputSettings
+from ..core.manifest import SCHEMA, Manifest, RecordLayout, Shard
+from ..core.model import Clip, Frame
+from ..core.names import is_told_by
+from ..core.settings.layout import LayoutMapping
 from ..core.storage.location import fetch
+from ..core.values import Features, ints, texts
 from ..records.compression import gzipped
-from ..records.tfrecord import framed_parts
-from ..stages.finished import Finished
+from ..records.example import encode_parts
+from ..records.features import COPY, KEY
+from ..records.frames import is_window, stays_raw, to_features, to_record
+from ..records.tfrecord import MAX_RECORD_BYTES, framed_parts, too_large
+from .base import EncodedRecord, ShardName, Sink
 from .publish import Target
+from .record_facts import RecordFacts
+from .tfmd_schema import schema_pbtxt
+
+_WINDOWS = "windows", "steps", "image/encoded"
+_IDS = {"image/source_id": "augbeam/source_id", "image/id": "augbeam/image_id"}  # and where the original is kept
 
 
-class ShardName(NamedTuple):
-    split: str | None
-    number: int
-    of: int
+class TFRecordSink(Sink):
+    def owns(self, name: str, stems: Sequence[str]) -> bool:
+        found = re.fullmatch(r"(.+)-\d{5}-of-\d{5}\.tfrecord", name)
+        return name == SCHEMA or bool(found and found[1] in stems)
 
-    def file(self, settings: OutputSettings) -> str:
-        return f"{self.split or settings.name}-{self.number:05}-of-{self.of:05}.tfrecord"
+    def encode(self, clip: Clip, first_id: int, repeats_frames: bool, ledger: Ledger) -> list[Any]:
+        as_window, is_raw = is_window(clip), stays_raw(clip)
+        frames = clip.frames if is_raw else map(self.with_images_encoded, clip.frames)
+        stored = [
+            to_features(_numbered(frame, id, repeats_frames, as_window), is_raw)
+            for id, frame in enumerate(frames, first_id)
+        ]
+        noted: Features = {COPY: ints([clip.copy])}
+        if clip.key is not None and (not is_told_by(clip.frames[0].name, clip.key) or len(clip.frames[0].value(KEY))):
+            noted[KEY] = [clip.key.encode()]
+        record = to_record(clip, stored, noted)
+        ledger.of(RecordFacts).count(record, stored, _WINDOWS if as_window else stored[0].layout.outline)
+        parts = encode_parts(record)
+        if (length := sum(map(len, parts))) > MAX_RECORD_BYTES:
+            raise JobError(f"The record made from {clip.origin}: {too_large(length)}")
+        return parts
+
+    def write_shard(self, name: ShardName, records: Sequence[EncodedRecord], target: Target) -> Shard:
+        data = fetch(blob for record in records for blob in record.blobs)
+        parts = (
+            part
+            for _, blobs in records
+            for part in framed_parts(itertools.islice(data, len(blobs)), sum(blob.length for blob in blobs))
+        )
+        file = f"{name.split or self.settings.name}-{name.number:05}-of-{name.of:05}.tfrecord"
+        staged = target.stage(file, gzipped(parts) if self.settings.compression == "gzip" else parts)
+        return Shard(**dict(staged), split=name.split, records=len(records))
+
+    def describe(self, ledger: Ledger) -> dict[str, Any]:
+        facts, layout = ledger.of(RecordFacts), self.input and self.input.layout
+        name, form, image = max(facts.layouts, key=lambda outline: (facts.layouts[outline], outline))
+        mapping = layout.model_dump(mode="json") if isinstance(layout, LayoutMapping) else None
+        if mapping and name == "windows":  # all else that it named has its standard name by now
+            mapping = {"keep": mapping["keep"]} if mapping["keep"] else None
+        return {
+            "compression": self.settings.compression,
+            "layout": RecordLayout(name=name, form=form, image=image, mapping=mapping),
+            "images": facts.of_images(),
+            "features": facts.of_features(),
+        }
+
+    def files(self, manifest: Manifest) -> dict[str, Iterable[bytes]]:
+        return {SCHEMA: [schema_pbtxt(manifest).encode()]}
 
 
-Counts = dict[str | None, tuple[int, int]]  # each split's records and shards
-
-
-def count_shards(ledger: Ledger, settings: OutputSettings) -> tuple[set[int], Counts]:
-    """From the ledger's ("planned", batch, split) bytes, which it removes. Also gives the batches."""
-    planned = ledger.take("planned")
-    counts = {}
-    for split, records in ledger.by("records", "written").items():
-        size = sum(size for (_, own), size in planned.items() if own == split)
-        counts[split] = records, settings.shards or min(math.ceil(size / settings.shard_size), records, MAX_SHARDS)
-        ledger.add("progress", "shards planned", count=counts[split][1])
-    return {batch for batch, _ in planned}, counts
-
-
-def shard_of(record: Finished, counts: Counts) -> ShardName:
-    records, shards = counts[record.split]
-    return ShardName(record.split, record.position * shards // records, shards)
-
-
-def shard_parts(records: Sequence[Finished], settings: OutputSettings) -> Iterator[bytes]:
-    data = fetch(blob for record in records for blob in record.blobs)
-    parts = (
-        part for record in records for part in framed_parts(itertools.islice(data, len(record.blobs)), record.length)
-    )
-    return gzipped(parts) if settings.compression == "gzip" else parts
-
-
-def write_shard(
-    name: ShardName, records: Iterable[Finished], ledger: Ledger, settings: OutputSettings, target: Target
-) -> None:
-    in_order = sorted(records, key=lambda record: record.position)
-    parts = shard_parts(in_order, settings)
-    entry = target.stage(name.file(settings), parts)
-    ledger.add("shards", entry["file"], name.split, len(in_order), entry["bytes"], entry["crc32c"])
-    ledger.add("progress", "shards written")
+def _numbered(frame: Frame, number: int, is_repeated: bool, as_window: bool) -> Frame:
+    """Trainers want ids that are distinct and small, so a frame that can be written twice gets a new one."""
+    new: Features = {}
+    for name, original in _IDS.items() if is_repeated else ():
+        if (stored := frame.extras.get(name)) is not None:
+            new |= {original: stored, name: [b"%d" % number] if isinstance(stored, list) else ints([number])}
+    stored = new.get("image/source_id", frame.extras.get("image/source_id", []))
+    if as_window and not (len(stored) == 1 and isinstance(stored, list)):  # the decoder needs one, as text
+        new["image/source_id"] = [(texts(stored)[0] if len(stored) == 1 else str(number)).encode()]
+    return replace(frame, extras=frame.extras | new) if new else frame

@@ -1,38 +1,69 @@
 """What can be told from the ledger once all input has been read, before the expensive stage."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ..core.errors import DataError, JobError, suggestion
-from ..core.ledger import MAX_REJECTS, Ledger
+from ..core.ledger import MAX_REJECTS, Ledger, Tally, by_first, counter
+from ..core.manifest import Shard
+from ..core.model import NO_CLASS
 from ..core.settings.input import InputSettings
 from ..core.settings.layout import LayoutMapping
-from ..records.layout.box_set import NO_CLASS
 from ..records.layout.detect import without_step
-from ..records.layout.find_boxes import CLASS_NAME, matching
+from ..records.layout.find_boxes import CLASS_NAME, USUAL_PREFIXES, matching
+from ..records.layout.spatial_names import boxes_draft
+from .input_facts import InputFacts
+from .window import KeyCounts
+
+if TYPE_CHECKING:  # a job that augments nothing does not import OpenCV
+    from ..augment.recipe import Recipe
 
 _LISTED = 5
 _OF_OBJECTS = re.compile(r"(?i)track|instance|obj|box|score|confidence|area|crowd|occlu|difficult|(?<![a-z])ids$")
 
 
-def check_rejects(ledger: Ledger, settings: InputSettings, root: str) -> None:
-    read, rejected = ledger.total("records", "read"), ledger.total("records", "rejected")
+@dataclass
+class ClipCounts(Tally):
+    by_split: Counter[str | None] = counter()
+
+
+def check_input(
+    ledger: Ledger, settings: Sequence[InputSettings], cuts_windows: bool, recipe: "Recipe | None" = None
+) -> None:
+    """Raises DataError or JobError. `settings` are those of each input."""
+    check_rejects(ledger, max(settings, key=lambda own: own.rejects_allowed(ledger.records_read)))
+    for own in settings:
+        check_mapping(ledger, own.layout)
+    if cuts_windows:
+        check_cuttable(ledger)
+    else:
+        check_one_layout(ledger)
+    if recipe:
+        check_labels_follow(ledger, recipe)
+    _check_lists(ledger, bool(recipe and recipe.moves_pixels), cuts_windows)
+
+
+def check_rejects(ledger: Ledger, settings: InputSettings) -> None:
+    read, rejected = ledger.records_read, ledger.records_rejected.total()
     if not read:
         raise DataError(f"There are no records in {', '.join(settings.path)}: every file is empty.")
     allowed = min(settings.rejects_allowed(read), MAX_REJECTS)
-    if rejected <= allowed and ledger.total("frames", "rejected") < ledger.total("frames", "read"):
+    if rejected <= allowed and ledger.frames.rejected < ledger.frames.read.total():
         return
     share = f"{rejected:,} of {read:,} records"
-    if (frames := ledger.total("frames", "read")) > read and ledger.total("records", "rejected", "duplicate frame"):
-        share = f"{ledger.total('frames', 'rejected'):,} of {frames:,} frames"  # each is rejected on its own
+    if (frames := ledger.frames.read.total()) > read and ledger.records_rejected["duplicate frame"]:
+        share = f"{ledger.frames.rejected:,} of {frames:,} frames"  # each is rejected on its own
     lines = [f"{share} {'is' if rejected == 1 else 'are'} bad, so nothing was written."]
     said = set()
     for reject in ledger.first_rejects(_LISTED):
         detail = "" if reject.detail in said else f": {reject.detail}"
-        lines.append(f"  {reject.origin.within(root)}: {reject.reason}{detail}")
+        lines.append(f"  {reject.origin}: {reject.reason}{detail}")
         said.add(reject.detail)
     if rejected > _LISTED:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in ledger.by("records", "rejected").items())
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(ledger.records_rejected.items()))
         lines.append(f"  and {rejected - _LISTED:,} more. In all: {reasons}.")
     if rejected < read:
         lines.append(
@@ -45,7 +76,7 @@ def check_mapping(ledger: Ledger, layout: LayoutMapping | str) -> None:
     """A name that no record has is a misspelling, and the feature that was meant would be left behind."""
     if not isinstance(layout, LayoutMapping):
         return
-    seen = {name for context, lists in ledger.paths("input", "features") for name, _ in context + lists}
+    seen = {name for features in ledger.of(InputFacts).features for name, _ in features}
     seen |= set(map(without_step, seen))
     named = {"filename": [layout.filename], "label": [layout.label], "masks": [layout.masks]}
     listed = {"boxes.feature": layout.boxes.feature if layout.boxes else (), "per_object": layout.per_object}
@@ -57,7 +88,7 @@ def check_mapping(ledger: Ledger, layout: LayoutMapping | str) -> None:
 
 def check_one_layout(ledger: Ledger) -> None:
     """Without windows, records keep their layout, and no one parser could read a mixture."""
-    layouts = ledger.paths("input", "layout")
+    layouts = ledger.of(InputFacts).layouts
     if len({(form == "steps", image) for _, form, image in layouts}) > 1:
         found = {(form in ("steps", "rows"), image) for _, form, image in layouts}
         kinds = sorted(
@@ -70,7 +101,7 @@ def check_one_layout(ledger: Ledger) -> None:
 
 
 def check_cuttable(ledger: Ledger) -> None:
-    if names := list(ledger.by("input", "uncuttable")):
+    if names := sorted(ledger.of(InputFacts).uncuttable):
         raise JobError(
             f"The feature lists {names} do not have a step for each frame, so they cannot be cut into windows. "
             f"Under input, write `layout: {{drop: {names}}}` to leave them out, or `keep` to copy them whole into each."
@@ -79,30 +110,32 @@ def check_cuttable(ledger: Ledger) -> None:
 
 def lists_by_box(ledger: Ledger, cuts_windows: bool) -> list[str]:
     """The features that no prefix ties to the boxes, and that have an entry for each box in every frame."""
-    counts = ledger.by("input", "box count")
-    names = [name for name, frames in ledger.by("input", "one for each box").items() if frames == sum(counts.values())]
+    facts = ledger.of(InputFacts)
+    counts = by_first(facts.box_counts)
+    names = [name for name, frames in sorted(facts.one_for_each_box.items()) if frames == sum(counts.values())]
     if max(counts, default=0) <= 1:  # beside one box, any single value would fit
         return classes_among(names, ledger) if cuts_windows else []
-    if len(counts) == 1 and all(are_grouped for _, are_grouped in ledger.paths("input", "box count")):
+    if len(counts) == 1 and all(are_grouped for _, are_grouped in facts.box_counts):
         return list(filter(_OF_OBJECTS.search, names))  # one length may be chance, where lists have their own prefix
     return names
 
 
 def classes_among(names: list[str], ledger: Ledger) -> list[str]:
     """Those that sound like the classes which the boxes lack."""
-    return list(filter(CLASS_NAME.fullmatch, names)) if NO_CLASS in ledger.by("boxes", "read") else []
+    return list(filter(CLASS_NAME.fullmatch, names)) if NO_CLASS in ledger.boxes.read else []
 
 
-def check_splits(ledger: Ledger, splits: Sequence[str | None], filled: Collection[str | None]) -> None:
+def check_splits(ledger: Ledger, splits: Sequence[str], filled: Collection[str | None]) -> None:
     """`filled` are the splits that would have a record."""
     if not filled:
-        reasons = ", ".join(f"{count:,} as {reason}" for reason, count in ledger.by("frames", "dropped").items())
+        gone = by_first(ledger.frames.dropped + ledger.frames.lost)
+        reasons = ", ".join(f"{count:,} as {reason}" for reason, count in gone.items())
         raise JobError(
             f"No record would be written: every frame is dropped ({reasons}). "
             "Check window.size and window.key; `augbeam inspect` shows how the filenames group."
         )
     if empty := [split for split in splits if split not in filled]:
-        keys = ledger.total("keys")
+        keys = ledger.of(KeyCounts).keys
         raise JobError(
             f"The split {empty[0]!r} would be empty. All frames of a key go to one split, chosen by a hash of the key, "
             f"and none of the input's {keys:,} key{'s' * (keys != 1)} fell to it. "
@@ -110,22 +143,48 @@ def check_splits(ledger: Ledger, splits: Sequence[str | None], filled: Collectio
         )
 
 
-def check_balance(ledger: Ledger) -> None:
-    sums = [
-        (unit, ledger.total(unit, "read"), sum(ledger.total(unit, fate) for fate in ("used", "dropped", "rejected")))
-        for unit in ("frames", "boxes")
-    ]
-    sums.append(
-        (
-            "copies of boxes",
-            ledger.total("boxes", "copied"),
-            ledger.total("boxes", "written") + ledger.total("boxes", "lost"),
-        )
-    )
-    sums.append(("records", ledger.total("records", "written"), sum(path[2] for path in ledger.paths("shards"))))
-    for unit, went_in, came_out in sums:
-        if went_in != came_out:
+def check_balance(ledger: Ledger, shards: Sequence[Shard]) -> None:
+    for unit, expected, found in (
+        ("frames", ledger.frames.expected, ledger.frames.written.total()),
+        ("boxes", ledger.boxes.expected, ledger.boxes.written.total()),
+        ("records", ledger.records_written.total(), sum(shard.records for shard in shards)),
+    ):
+        if expected != found:
             raise DataError(
-                f"{went_in:,} {unit} went in and {came_out:,} are accounted for, so nothing was published. "
-                "In a pipeline of your own, leave records out with augbeam.transforms.Keep, which counts them."
+                f"{expected:,} {unit} should have been written and {found:,} are accounted for, so nothing was "
+                "published. This is a fault in augbeam or in the runner: please report it."
             )
+
+
+def check_labels_follow(ledger: Ledger, recipe: "Recipe") -> None:
+    """Raises JobError if the recipe would leave wrong a label of the records that the ledger has counted."""
+    facts = ledger.of(InputFacts)
+    if ledger.boxes.read or facts.layers:
+        recipe.check_labelled()
+    for keypoint_names, count in facts.keypoints:
+        recipe.check_keypoints(keypoint_names, count)
+    if recipe.moves_pixels and (names := sorted(facts.unmovable)):
+        first = repr(names[0])
+        by_box = f"    per_object: [{first}]  # with `keep`, so that each entry stays with its box\n"
+        raise JobError(
+            f"The recipe moves pixels, and {', '.join(map(repr, names[:8]))} would not follow them. "
+            "Say what it is, under `input` in the job file:\n"
+            "  layout:\n"
+            f"    boxes: {boxes_draft(names, repr)}\n"
+            "      # if it is boxes. format: xyxy, yxyx, xywh or cxcywh; units: pixels or normalized\n"
+            f"    layers: [{first}]  # if it is an image that should move with the picture\n"
+            f"    keep: [{first}]  # if it stays true whatever moves\n"
+            f"{by_box if names[0].startswith(USUAL_PREFIXES) else ''}"
+            f"    drop: [{first}]  # to leave it out"
+        )
+
+
+def _check_lists(ledger: Ledger, drops_boxes: bool, cuts_windows: bool) -> None:
+    """A dropped box must not leave its entry behind in a list, nor a window's boxes their classes."""
+    names = lists_by_box(ledger, cuts_windows)
+    if (names and drops_boxes) or (cuts_windows and classes_among(names, ledger)):
+        risk = "the recipe may drop boxes" if drops_boxes else "may be their classes"
+        raise JobError(
+            f"{names} have an entry for each box in every record, and {risk}. Under `input`,"
+            f" write `layout: {{per_object: {names}}}` so that entries go with their boxes, or `keep` if not."
+        )

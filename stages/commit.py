@@ -1,29 +1,29 @@
-"""The last step of a job: everything beside the shards, the manifest, and the commit."""
+"""The last step of a job: everything beside the shards, the manifest, and publishing."""
 
 import importlib.metadata
-import io
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
+from ..core.hashing import fingerprint
 from ..core.label_map import LabelMap
 from ..core.ledger import Ledger, Reject
-from ..core.manifest import FORMAT, LABEL_MAP, SCHEMA, Manifest, read_manifest
-from ..core.settings.input import InputSettings
-from ..core.settings.layout import LayoutMapping
-from ..core.settings.output import OutputSettings
+from ..core.manifest import LABEL_MAP, InputSummary, Manifest, Note, Shard, read_manifest
+from ..core.model import Clip
 from ..core.storage.location import FileInfo, Location, in_parallel
-from ..records.example import Record, decode
-from ..records.tfrecord import Framed, read_records
-from ..sinks import stats
+from ..sinks.accounts import accounts
+from ..sinks.base import Sink
 from ..sinks.publish import Target
 from ..sinks.rejects import reject_files
-from ..sinks.tfmd_schema import schema_pbtxt
-from ..sources.discover import Inputs, check_unchanged
-from . import checks
+from ..sources.base import Source
+from ..sources.discover import check_unchanged
+from .checks import check_balance
+from .encode import Samples, WrittenClasses
+from .frame_store import load
+from .input_facts import InputFacts
 
-# From the manifest, pairs of records (before and after) and the rejects, to the contents of further files by name.
-Describe = Callable[[Manifest, list[list[Record]], Sequence[Reject]], Mapping[str, bytes]]
+# From the manifest, some of the clips written and the rejects, to the contents of further files by name.
+Describe = Callable[[Manifest, list[Clip], Sequence[Reject]], Mapping[str, bytes]]
 
 _LIBRARIES = (
     "augbeam",
@@ -41,97 +41,81 @@ _EXAMPLES_OF_A_NOTE = 20
 
 
 @dataclass(frozen=True)
-class Dataset:
-    """All that is known at launch about the dataset that a job will write."""
+class Commit:
+    """All that is known at launch about the dataset that will be written."""
 
     target: Target
-    settings: OutputSettings
-    work: Location
-    inputs: dict[str, Any]
+    sink: Sink
+    inputs: InputSummary
     watched: list[FileInfo]  # files that must not have changed by the end
     label_map: LabelMap | None
-    mapping: dict[str, Any] | None
+    claims: list[Location]  # one in each work folder: the last output to give up its claim removes the folder
     job: dict[str, Any] | None = None
     describe: Describe | None = None
 
-    @classmethod
-    def of(
-        cls, target: Target, settings: OutputSettings, input: InputSettings, inputs: Inputs, work: Location, **more: Any
-    ) -> Self:
-        summary = {
-            "fingerprint": inputs.fingerprint,
-            "folder": inputs.root,
-            "files": len(inputs.all_files),
-            "bytes": inputs.size,
-            "notes": {
-                phrase: {"count": len(names), "examples": names[:_EXAMPLES_OF_A_NOTE]}
-                for phrase, names in inputs.notes.items()
-                if names
-            },
-        }
-        mapping = input.layout.model_dump(mode="json") if isinstance(input.layout, LayoutMapping) else None
-        return cls(
-            target, settings, work, summary, inputs.files + inputs.label_files, inputs.label_map, mapping, **more
-        )
-
-    def commit(self, ledger: Ledger) -> Manifest:
-        target = self.target
-        shards = [
-            {"file": file, "split": split, "records": records, "bytes": size, "crc32c": crc}
-            for file, split, records, size, crc in sorted(ledger.paths("shards"))
-        ]
+    def __call__(self, ledger: Ledger, shards: Iterable[Shard]) -> Manifest:
+        target, shards = self.target, sorted(shards, key=lambda shard: shard.file)
         if target.is_committed(shards):
             manifest = read_manifest(target.folder)
         else:
-            checks.check_balance(ledger)
+            check_balance(ledger, shards)
             check_unchanged(self.watched)
-            manifest = self._manifest(ledger, shards)
+            manifest = Manifest(
+                fingerprint=target.fingerprint,
+                job=self.job,
+                versions=library_versions(),
+                inputs=self.inputs,
+                ledger=accounts(ledger),
+                shards=shards,
+                **self.sink.describe(ledger),
+            )
             files = self._files(ledger, manifest)
-            manifest["files"] = in_parallel(lambda name: target.stage(name, files[name]), sorted(files))
+            manifest.files = in_parallel(lambda name: target.stage(name, files[name]), sorted(files))
             target.commit(manifest)
         target.tidy()
-        self.work.delete_tree()
+        for claim in self.claims:
+            claim.delete([claim])
+            if not claim.parent.walk():
+                claim.parent.parent.delete_tree()
         return manifest
 
-    def _manifest(self, ledger: Ledger, shards: list[dict[str, Any]]) -> Manifest:
-        name, form, image = max(ledger.paths("output", "layout").items(), key=lambda item: (item[1], item[0]))[0]
-        mapping = self.mapping
-        if mapping and name == "windows":  # all else that it named has its standard name by now
-            mapping = {"keep": mapping["keep"]} if mapping["keep"] else None
-        return {
-            "format": FORMAT,
-            "fingerprint": self.target.fingerprint,
-            "job": self.job,
-            "versions": library_versions(),
-            "inputs": self.inputs,
-            "compression": self.settings.compression,
-            "layout": {
-                "name": name,
-                "form": form,
-                "image": image,
-                "mapping": mapping,
-            },
-            "images": stats.image_facts(ledger),
-            "features": stats.feature_facts(ledger),
-            "ledger": stats.accounts(ledger),
-            "shards": shards,
-            "files": [],
-        }
-
-    def _files(self, ledger: Ledger, manifest: Manifest) -> dict[str, Any]:
+    def _files(self, ledger: Ledger, manifest: Manifest) -> dict[str, Iterable[bytes]]:
         rejects = ledger.first_rejects()
-        files = reject_files(rejects)
-        files[SCHEMA] = [schema_pbtxt(manifest).encode()]
-        if label_map := stats.label_map_to_write(ledger, self.label_map):
+        files = reject_files(rejects) | self.sink.files(manifest)
+        written = ledger.of(WrittenClasses).pairs  # a user's step may have changed them, so these come first
+        taken = {part for pair in written for part in pair if part != ""}
+        pairs = [*written, *(pair for pair in ledger.of(InputFacts).classes if taken.isdisjoint(pair))]
+        if label_map := _label_map(pairs, self.label_map):
             files[LABEL_MAP] = [label_map.to_pbtxt().encode()]
         if self.describe:
-            samples = in_parallel(self._sample, list(ledger.by("samples")))
+            samples = list(load(ledger.of(Samples).clips))
             files |= {name: [data] for name, data in self.describe(manifest, samples, rejects).items()}
         return files
 
-    def _sample(self, rank: int) -> list[Record]:
-        found = read_records(io.BytesIO((self.work / f"samples/{rank}").read()))
-        return [one for one in decode(one.data for one in found if isinstance(one, Framed)) if isinstance(one, Record)]
+
+def summary_of(sources: Sequence[Source]) -> InputSummary:
+    fingerprints = [source.fingerprint for source in sources]
+    return InputSummary(
+        fingerprint=fingerprints[0] if len(sources) == 1 else fingerprint(fingerprints),
+        folder=sources[0].root if len(sources) == 1 else "",
+        files=sum(len(source.files) for source in sources),
+        bytes=sum(source.size for source in sources),
+        notes={
+            phrase: Note(count=len(names), examples=names[:_EXAMPLES_OF_A_NOTE])
+            for source in sources
+            for phrase, names in source.notes.items()
+            if names
+        },
+    )
+
+
+def _label_map(pairs: list[tuple[int, str]], given: LabelMap | None) -> LabelMap | None:
+    """The one given, unless the records disagree with it; else the records' own, if their ids and texts pair up."""
+    if given and all(text in ("", given.text_of(id)) or given.id_of(text) == id for id, text in pairs):
+        return given
+    names = {id: text or str(id) for id, text in sorted(pairs)}
+    is_sound = len(names) == len(pairs) == len(set(names.values())) and all(0 < id < 2**31 for id in names)
+    return LabelMap(names) if names and is_sound else None
 
 
 def library_versions() -> dict[str, str]:

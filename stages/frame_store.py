@@ -1,96 +1,189 @@
-"""Puts a clip aside for the length of a shuffle, and gets it back.
+"""Keeps frames in work files for the length of a shuffle, so that only small references go through it.
 
-Large images stay where they are in the input. The rest of their record, which is small, goes to a work file.
+A large image stays where it is, in the input if it can. The rest of its frame is pickled.
 """
 
+import contextlib
+import io
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, overload
 
-from ..core.storage.location import Blob, checksum, fetch
+from ..core.errors import JobError
+from ..core.images.picture import LARGE_BYTES
+from ..core.model import Clip, Frame, Origin
+from ..core.storage.location import Blob, fetch
 from ..core.values import Features
-from ..records.clips import Clip, Frame, ImageRef
-from ..records.example import LARGE_BYTES, Record, decode, encode
-from ..records.layout import split_frames
-from ..records.parser import Parser
-from .parse import Decoded
 
-_HEAD = 64  # bytes of an image that stay in its record, enough to tell that it is one
+_SHARED_AT_ONCE = 64
+_PLAIN_DATA = {"_reconstruct", "_frombuffer", "scalar", "ndarray", "dtype", "_array_reconstructor", "array", "Counter"}
 
 
-class Parked(NamedTuple):
-    record: Blob
-    context: Blob | None = None  # for a frame cut from a sequence: what all its frames share
-    images: tuple[ImageRef, ...] = ()  # for each frame, unless the record holds them itself
+class FrameRef(NamedTuple):
+    """A stored frame, with as much about it as the stages between two shuffles ask."""
 
-    @property
-    def size(self) -> int:
-        return self.record.length + sum(map(len, self.images))
-
-
-def park(decoded: Decoded, by_frame: bool, add: Callable[[bytes], Blob]) -> list[Parked]:
-    """One for the whole record or, so that a window reads its own frames and no others, one for each frame."""
-    clip, images = decoded.clip, _images_in_place(decoded)
-    frames = [_without_image(frame) if images else frame.features for frame in clip.frames]
-    if not by_frame or not clip.layout.is_sequence:
-        return [
-            Parked(
-                add(encode(split_frames.join(clip.parts._replace(frames=frames)))) if images else decoded.blob,
-                None,
-                images,
-            )
-        ]
-    kept = {name: steps for name, steps in clip.parts.loose.items() if name in clip.layout.kept}
-    context = add(encode(Record(clip.parts.shared, kept)))
-    steps = (Record({}, {name: [values] for name, values in features.items()}) for features in frames)
-    return [Parked(add(encode(record)), context, images[step : step + 1]) for step, record in enumerate(steps)]
+    blob: Blob
+    shared: Blob  # its form and context, which are stored once for all the frames that have them
+    origin: Origin
+    name: str | None
+    shape: tuple[object, ...]  # format, height, width, channels and bits
+    classes: tuple[str, ...]
+    digest: int  # of its image
+    size: int  # about what it will take in a record
+    sequence: str | None
+    split: str | None
+    number: int | None  # these two replace the stored frame's, so that a window can set them
+    is_padding: bool | None
 
 
-def unpark(groups: Sequence[Sequence[Parked]], parser: Parser, needs_pixels: Sequence[bool]) -> Iterator[list[Clip]]:
-    """Each group's clips. What the group before it also needed is read and parsed once.
+class StoredFrames(Sequence[Frame]):
+    """A clip's frames, which are read when they are first looked at."""
 
-    Where a group needs no pixels, its frames may hold an ImageRef in place of their image's bytes.
-    """
-    wanted = [dict.fromkeys((one, pixels) for one in group) for group, pixels in zip(groups, needs_pixels, strict=True)]
-    new = [[want for want in now if want not in last] for last, now in itertools.pairwise([{}, *wanted])]
-    contexts = _distinct([one.context for own in new for one, _ in own if one.context])
-    records: Iterator[Any] = decode(fetch(one.record for own in new for one, _ in own))
-    images = fetch(image.blob for own in new for one, pixels in own if pixels for image in one.images)
-    clips: dict[tuple[Parked, bool], Clip] = {}
-    for group, pixels, now, own in zip(groups, needs_pixels, wanted, new, strict=True):
-        clips = {want: clips[want] for want in now if want in clips}
-        for one, _ in own:
-            record = next(records)
-            if one.context:
-                shared = next(contexts)
-                record = Record(shared.context, (shared.lists or {}) | record.lists)
-            clips[one, pixels] = parser.parse(record, [next(images) for _ in one.images] if pixels else one.images)
-        yield [clips[one, pixels] for one in group]
+    def __init__(self, refs: Sequence[FrameRef], at_hand: Sequence[Frame] | None = None) -> None:
+        self.refs, self.at_hand = tuple(refs), at_hand
+        self.was_read = False  # if so, they may have been changed in place, and the references are not to be trusted
 
+    def __len__(self) -> int:
+        return len(self.refs)
 
-def _distinct(blobs: list[Blob]) -> Iterator[Any]:
-    """The record of each blob, with a run of the same one decoded once."""
-    runs = [(blob, len(list(run))) for blob, run in itertools.groupby(blobs)]
-    for (_, count), record in zip(runs, decode(fetch(blob for blob, _ in runs)), strict=True):
-        yield from itertools.repeat(record, count)
+    @overload
+    def __getitem__(self, index: int) -> Frame: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Frame]: ...
+    def __getitem__(self, index: int | slice) -> Frame | Sequence[Frame]:
+        self.at_hand, self.was_read = self.at_hand or next(_read([self.refs])), True
+        return self.at_hand[index]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (tuple, (self.at_hand,)) if self.was_read else (StoredFrames, (self.refs,))
 
 
-def _without_image(frame: Frame) -> Features:
-    return frame.described(frame.features) | {frame.layout.image: [frame.features[frame.layout.image][0][:_HEAD]]}
+class FrameStore:
+    def __init__(self, add: Callable[[bytes], Blob]) -> None:
+        self.add = add
+        self._shared: dict[tuple[int, int], tuple[Blob, object]] = {}
+
+    def keep(self, clip: Clip, at_hand: bool = False) -> Clip:
+        """The same clip, as references. Those hold once the work file is closed; until then, only `at_hand` ones do."""
+        if is_stored(clip):
+            return replace(clip, frames=StoredFrames(refs_of(clip)))
+        frames = [self._with_image_stored(frame) for frame in clip.frames]
+        return replace(clip, frames=StoredFrames([self._ref(frame) for frame in frames], frames if at_hand else None))
+
+    def _with_image_stored(self, frame: Frame) -> Frame:
+        picture = frame.picture
+        if picture.blob or not picture.is_encoded or picture.size < LARGE_BYTES:
+            return frame
+        return replace(frame, picture=picture.stored_at(self.add(picture.data)))
+
+    def _ref(self, frame: Frame) -> FrameRef:
+        key = id(frame.form), id(frame.context) if frame.context else 0
+        if key not in self._shared:
+            if len(self._shared) >= _SHARED_AT_ONCE:
+                self._shared.clear()
+            shared = frame.form, frame.context
+            self._shared[key] = self.add(pickle.dumps(shared, 5)), shared  # held, so that no other gets their ids
+        own = frame.picture, frame.objects, frame.layers, frame.extras, frame.is_annotated
+        return FrameRef(
+            self.add(pickle.dumps(own, 5)),
+            self._shared[key][0],
+            frame.origin,
+            frame.name,
+            frame.image[:5],
+            tuple(frame.classes()),
+            frame.picture.digest,
+            _size(frame),
+            frame.sequence,
+            frame.split,
+            frame.number,
+            frame.is_padding,
+        )
 
 
-def _images_in_place(decoded: Decoded) -> tuple[ImageRef, ...]:
-    """Where each frame's image lies in the record's file. None of them unless all are large and can be copied as is."""
-    found, at, data, blob = [], 0, decoded.data, decoded.blob
-    for frame in decoded.clip.frames:
-        image = frame.features[frame.layout.image][0]
-        has_shared_digest = any(role == "sha256" and name in frame.shared for name, role in frame.derived.items())
-        if frame.is_raw or len(image) < LARGE_BYTES or frame.image.orientation != 1 or has_shared_digest:
-            return ()
-        while (at := data.find(image[:_HEAD], at)) >= 0 and not data.startswith(image, at):
-            at += 1
-        if at < 0:
-            return ()
-        found.append(ImageRef(Blob(blob.location, blob.offset + at, len(image), checksum(image)), frame.image))
-        at += len(image)
-    return tuple(found)
+def is_stored(clip: Clip) -> bool:
+    return isinstance(clip.frames, StoredFrames) and not clip.frames.was_read
+
+
+def refs_of(clip: Clip) -> tuple[FrameRef, ...]:
+    assert isinstance(clip.frames, StoredFrames)
+    return clip.frames.refs
+
+
+def classes_of(clip: Clip) -> list[str]:
+    """Of each of its boxes, without reading a stored clip."""
+    if is_stored(clip):
+        return [name for ref in refs_of(clip) for name in ref.classes]
+    return [name for frame in clip.frames for name in frame.classes()]
+
+
+def load(clips: Sequence[Clip]) -> Iterator[Clip]:
+    """With their frames at hand, which is far quicker for many clips together. Large images are not read."""
+    stored = [clip.frames if isinstance(clip.frames, StoredFrames) else None for clip in clips]
+    read = _read([frames.refs for frames in stored if frames and not frames.at_hand])
+    for clip, frames in zip(clips, stored, strict=True):
+        yield replace(clip, frames=tuple(frames.at_hand or next(read))) if frames else clip
+
+
+def with_images(clips: Iterable[Clip], ahead: int = 8 << 20) -> Iterator[Clip]:
+    """Loaded clips, with their images' bytes fetched: about `ahead` bytes together, in few requests."""
+    clips = iter(clips)
+    for first in clips:
+        batch, size = [], 0
+        for clip in itertools.chain([first], clips):
+            batch.append(clip)
+            if (size := size + sum(frame.picture.size for frame in clip.frames)) >= ahead or len(batch) >= 256:
+                break
+        pictures = dict.fromkeys(frame.picture for clip in batch for frame in clip.frames)
+        wanted = [picture for picture in pictures if picture.blob and not picture.is_at_hand]
+        for picture, data in zip(wanted, fetch(picture.blob for picture in wanted if picture.blob), strict=True):
+            picture.data = data
+        yield from batch
+
+
+def unpickle(data: bytes) -> Any:
+    """Work files lie in the output folder, and may be an earlier run's, so they are not trusted to name code."""
+    return _DataUnpickler(io.BytesIO(data)).load()
+
+
+class _DataUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        top = module.partition(".")[0]
+        if top in ("numpy", "array", "collections") and name in _PLAIN_DATA:
+            return super().find_class(module, name)
+        if top == "augbeam" and "." not in name:
+            found = super().find_class(module, name)
+            if isinstance(found, type) and found.__module__ == module:
+                return found
+        raise JobError(f"A frame holds a {module}.{name}. Give it only arrays, numbers, text and bytes.")
+
+
+def _read(groups: Sequence[Sequence[FrameRef]]) -> Iterator[list[Frame]]:
+    """Each group's frames. What the group before it also had is read once, and so shares its decodes."""
+    wanted = [dict.fromkeys(blob for ref in refs for blob in (ref.shared, ref.blob)) for refs in groups]
+    forms = {ref.shared for refs in groups for ref in refs if ref.shared.length < LARGE_BYTES}
+    small = dict(zip(forms, map(unpickle, fetch(forms)), strict=True)) if len(forms) <= 1024 else {}
+    new = [[b for b in now if b not in last and b not in small] for last, now in itertools.pairwise([{}, *wanted])]
+    held: dict[Blob, Any] = {}
+    with contextlib.closing(fetch(blob for blobs in new for blob in blobs)) as contents:  # type: ignore[type-var]
+        for refs, now in zip(groups, wanted, strict=True):
+            held = {blob: small.get(blob) or held.get(blob) or unpickle(next(contents)) for blob in now}
+            yield [_frame(ref, held[ref.blob], *held[ref.shared]) for ref in refs]
+
+
+def _frame(ref: FrameRef, own: tuple[Any, ...], form: object, context: Features) -> Frame:
+    picture, objects, layers, extras, is_annotated = own
+    about = ref.sequence, ref.number, ref.split, is_annotated, ref.is_padding
+    return Frame(picture, objects, layers, ref.name, ref.origin, extras, context, *about, form)
+
+
+def _size(frame: Frame) -> int:
+    """Not the pickle's length, which depends on paths: the number of shards follows from this."""
+    extras = frame.extras if frame.origin.step else frame.extras | frame.context
+    size = 420 + 40 * frame.box_count + frame.picture.size + sum(layer.size for layer in frame.layers)
+    for name, values in extras.items():
+        size += len(name) + 10 + (sum(map(len, values)) if isinstance(values, list) else 4 * len(values))
+    for objects in frame.objects:
+        size += sum(len(m) if isinstance(m, bytes) else getattr(m, "nbytes", 2000) for m in objects.masks or ())
+    return size

@@ -1,40 +1,69 @@
 """Which clip a frame belongs to, and where in it."""
 
 import re
-from typing import NamedTuple
+from dataclasses import replace
 
 from ..core.errors import BadRecord
-from ..core.ledger import Origin
+from ..core.model import Clip, Frame, Origin
+from ..core.names import Slot, last_number, source_name
 from ..core.settings.window import WindowSettings
 from ..core.values import Values, texts
+from ..records.features import KEY
+from ..records.frames import holds_sequences, to_features
 
-_EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}$")
-_ROBOFLOW_SUFFIX = re.compile(r"_([A-Za-z]{3,4})\.rf\.[0-9A-Za-z]{20,32}\.\w+$")
-_LAST_NUMBER = re.compile(r"(\D*)(\d{1,200})", re.ASCII)  # matched against the reversed name
+_UNNAMED = "unnamed-"  # begins a key that is only a digest of the image
 _NAME_LIKE = ("source_id", "filename", "file_name", "image_name", "path")
 _OF_A_VIDEO = re.compile(r"vid(eo)?(?![a-z])|movie|clip|seq|data_path", re.IGNORECASE)
 _VIDEO_FILE = re.compile(r"\.(mp4|m4v|avi|mov|mkv|webm|mpe?g|wmv|flv|ts|h264|bag)$", re.IGNORECASE)
 _FRAME_NUMBER_OF = {"image/seq_id": "image/seq_frame_num"}
 
 
-class Slot(NamedTuple):
-    key: str
-    stream: str = ""  # frames of one key that are not in sequence, such as `_left` and `_right`
-    number: int | None = None  # None: in the order that they are stored
-    stem: str | None = None  # set where the number is only a guess from the name: what precedes it there
+def with_key(clip: Clip, settings: WindowSettings | None = None) -> Clip:
+    """For a loaded clip that is not cut into windows. Without `settings`, one that has a key keeps it."""
+    if clip.key is not None and settings is None:
+        return clip
+    first = clip.frames[0]
+    key = slot_of_frame(first, settings).key
+    return replace(clip, key=key, identity=identity_of(key, first.name, first.origin.step, first.picture.digest))
 
 
-def source_name(name: str) -> str:
-    """Roboflow exports each version of `a.jpg` as `a_jpg.rf.<hash>.jpg`, and those must not part in a split."""
-    return _ROBOFLOW_SUFFIX.sub(r".\1", name.replace("\\", "/"))
+def identity_of(key: str, name: str | None, step: int, digest: int) -> str:
+    return ascii((key, name or "", step, digest))
 
 
-def last_number(name: str) -> Slot:
-    """The name's last number is the frame, and what precedes it the key."""
-    name = _EXTENSION.sub("", source_name(name))
-    if not (found := _LAST_NUMBER.match(name[::-1])):
-        return Slot(name)
-    return Slot(name[: len(name) - found.end()], found[1][::-1], int(found[2][::-1]))
+def slot_of_frame(frame: Frame, settings: WindowSettings | None) -> Slot:
+    """Raises BadRecord. An earlier job's key holds, unless this one has a rule of its own."""
+    slot = _own_slot(frame, settings)
+    has_a_rule = settings and (settings.key or settings.key_from != "filename")
+    if has_a_rule or not len(earlier := frame.value(KEY)):
+        return slot
+    key = texts(earlier)[0]
+    if frame.name and key.startswith(_UNNAMED):  # the earlier job was not told which feature holds the name
+        return slot
+    return slot._replace(key=key, stream=f"{slot.key}#{slot.stream}")
+
+
+def _own_slot(frame: Frame, settings: WindowSettings | None) -> Slot:
+    is_sequence, origin = holds_sequences(frame), frame.origin
+    record = str(origin)
+    if settings is None:
+        if frame.name and not (is_sequence and len(frame.value("clip/media_id"))):
+            return Slot(source_name(frame.name))
+    elif frame.name or settings.key_from != "filename" or (not is_sequence and _needs_a_name(frame, settings)):
+        features = frame.context | frame.extras
+        if {settings.key_from, settings.frame_from} - {"filename", "file", "position", None, *features}:
+            features = frame.context | to_features(frame).features  # it may name what became a field of the frame
+        slot = slot_of(frame.name, features, origin, settings)
+        return slot._replace(stream=record, number=origin.step) if is_sequence and slot.number is None else slot
+    wanted = "clip/media_id", "clip/data_path", frame.form and frame.form.layout.filename, "example/id"
+    names = (texts(frame.context.get(name or "", [])) for name in wanted)
+    key = next((name[0] for name in names if any(name)), f"{_UNNAMED}{frame.picture.digest:08x}")
+    return Slot(key, record, origin.step)
+
+
+def _needs_a_name(frame: Frame, settings: WindowSettings) -> bool:
+    """A window of one frame has no use for a key, and an earlier job's will do for a split."""
+    return bool(settings.key) or (settings.size > 1 if settings.size else not len(frame.value(KEY)))
 
 
 def slot_of(name: str | None, features: dict[str, Values], origin: Origin, settings: WindowSettings) -> Slot:
@@ -64,11 +93,6 @@ def slot_of(name: str | None, features: dict[str, Values], origin: Origin, setti
         guess = last_number(name)
         return slot._replace(number=guess.number, stem=f"{guess.key}#{guess.stream}")
     return slot
-
-
-def is_told_by(name: str | None, key: str) -> bool:
-    """Whether a job that is given no rule would take this key from this name."""
-    return name is not None and (key == source_name(name) or key == last_number(name).key)
 
 
 def _names_a_frame(feature: str, text: str) -> bool:

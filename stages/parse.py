@@ -1,87 +1,111 @@
-"""From serialized records to clips, with each one counted as read and each bad one set aside."""
+"""From whatever was read to checked clips, with each counted as read and each bad one set aside."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
-from ..core.errors import BadRecord
-from ..core.images import codec
-from ..core.ledger import Ledger, Origin
-from ..core.storage.location import Blob
-from ..core.values import texts
-from ..records.clips import Clip, Frame
-from ..records.example import Record, decode
+from ..core.errors import BadRecord, JobError
+from ..core.images.codec import check_decodes
+from ..core.ledger import Ledger
+from ..core.model import Clip, Frame, Origin
+from ..core.storage.location import Blob, checksum
+from ..core.values import kind
+from ..records.example import Record, decode, encode, from_columns
+from ..records.frames import to_frames
 from ..records.parser import Parser
-from ..sources.reading import Stored, count_unreadable
+from ..sinks.accounts import BoxSizeCounts
+from ..sources.base import StoredRecord
+from .input_facts import InputFacts
+
+UNKNOWN_INPUT_BYTES = 1 << 32  # records that come without a place are spread over so many, by their checksum
+_LONGEST_KEY = 1000  # bytes
 
 
-class Decoded(NamedTuple):
-    origin: Origin
-    place: int
-    blob: Blob
-    clip: Clip
-    data: bytes  # what the blob points at
-
-
-class Refused(NamedTuple):
-    """A bad record whose features could be read, so that the gap it leaves in its key's frames can be found."""
-
-    origin: Origin
-    record: Record
-
-
-def decode_batch(batch: list[Stored], ledger: Ledger, parser: Parser, check_pixels: bool) -> list[Decoded | Refused]:
-    """`check_pixels` also decodes every image, to find damage that its headers do not show."""
-    results: list[Decoded | Refused] = []
-    for stored, record in zip(batch, decode(one.data for one in batch), strict=True):
-        if isinstance(record, BadRecord):
-            count_unreadable(ledger, stored.origin, record, stored.blob)
+def parse(
+    items: Sequence[StoredRecord | Clip],
+    ledger: Ledger,
+    check_pixels: bool,
+    keep: Callable[[bytes], Blob] | None = None,
+) -> Iterator[Clip]:
+    """`check_pixels` also decodes every image. `keep` saves a bad record that is in no file."""
+    records = decode(item.data for item in items if isinstance(item, StoredRecord))
+    for item in items:
+        clip = _parsed(item, next(records), ledger, keep) if isinstance(item, StoredRecord) else item
+        if clip is None:
             continue
         try:
-            clip = parser.parse(record)
             if check_pixels:
                 _check_pixels(clip)
         except BadRecord as fault:
-            count_unreadable(ledger, stored.origin, fault, stored.blob, *parser.rough_counts(record))
-            results.append(Refused(stored.origin, record))
-        else:
-            _count(clip, ledger)
-            results.append(Decoded(stored.origin, stored.place, stored.blob, clip, stored.data))
-    return results
+            origin = _kept(item, keep) if isinstance(item, StoredRecord) else clip.origin
+            about = _about(clip.frames[0].name, clip.frames[0].extras) if len(clip.frames) == 1 else {}
+            ledger.unreadable(origin, fault, len(clip.frames), sum(frame.box_count for frame in clip.frames), **about)
+            continue
+        ledger.read(len(clip.frames), (name for frame in clip.frames for name in frame.classes()))
+        frames = tuple(_without_empty_boxes(frame, ledger) for frame in clip.frames)
+        for frame in frames:
+            ledger.of(InputFacts).count_frame(frame)
+            ledger.of(BoxSizeCounts).count(frame, is_written=False)
+        yield replace(clip, frames=frames)
+
+
+def as_items(element: Any, parser: Parser) -> list[StoredRecord | Clip]:
+    """What a reader that is not augbeam's gave: a serialized record, or a RecordBatch from tfx-bsl."""
+    if isinstance(element, StoredRecord | Clip):
+        return [element]
+    if isinstance(element, bytes):
+        origin = Origin(f"the record with the checksum {(crc := checksum(element)):08x}", place=crc)
+        return [StoredRecord(element, origin, parser, b"")]
+    if type(element).__name__ != "RecordBatch":
+        raise JobError(f"Decode takes what Read gives, bytes, a RecordBatch or a Clip, not a {type(element).__name__}.")
+    records = from_columns(dict(zip(element.schema.names, element.columns, strict=True)), element.num_rows)
+    if any(kind(step) == "int64" for one in records for steps in (one.lists or {}).values() for step in steps):
+        raise JobError("tfx-bsl cuts integers in feature lists to 32 bits. Give Decode its RawRecordBeamSource().")
+    return [item for record in records for item in as_items(encode(record), parser)]
+
+
+def _parsed(
+    stored: StoredRecord, record: Record | BadRecord, ledger: Ledger, keep: Callable[[bytes], Blob] | None
+) -> Clip | None:
+    if isinstance(record, BadRecord):
+        ledger.unreadable(_kept(stored, keep), record)
+        return None
+    try:
+        parsed = stored.parser.parse(record)
+        frames = tuple(to_frames(parsed, stored.origin, stored.data if stored.data is stored.as_read else b""))
+    except BadRecord as fault:
+        about = {} if record.lists else _about(stored.parser.name_of(record), record.context)
+        ledger.unreadable(_kept(stored, keep), fault, *stored.parser.rough_counts(record), **about)
+        return None
+    ledger.of(InputFacts).count_record(parsed)
+    return Clip(frames)
+
+
+def _kept(stored: StoredRecord, keep: Callable[[bytes], Blob] | None) -> Origin:
+    return stored.origin._replace(blob=keep(stored.data)) if keep and not stored.origin.blob else stored.origin
+
+
+def _about(name: str | None, features: dict[str, Any]) -> dict[str, Any]:
+    """Enough of a bad frame to tell which sequence it leaves a gap in."""
+    single = {key: values for key, values in features.items() if len(values) == 1}
+    short = {key: v.copy() for key, v in single.items() if not isinstance(v, list) or len(v[0]) < _LONGEST_KEY}
+    return {"name": name, "extras": short}
 
 
 def _check_pixels(clip: Clip) -> None:
     for frame in clip.frames:
-        own = frame.features[frame.layout.image]
-        for data in (*(own if isinstance(own, list) and not frame.is_raw else ()), *frame.attached_images()):
-            codec.check_decodes(data)
+        for picture in (frame.picture, *frame.layers):
+            picture.check()
+        for mask in (mask for objects in frame.objects for mask in objects.masks or ()):
+            if isinstance(mask, bytes):
+                check_decodes(mask)
 
 
-def _count(clip: Clip, ledger: Ledger) -> None:
-    layout = clip.layout
-    ledger.add("records", "read")
-    ledger.add("frames", "read", count=len(clip.frames))
-    ledger.add("input", "layout", *layout.outline)
-    ledger.add("input", "features", clip.signature.context, clip.signature.lists or ())
-    ledger.add_each("input", "unmovable", of=set(clip.unmovable()))
-    ledger.add_each("input", "uncuttable", of=(n for n, v in clip.parts.loose.items() if v and n not in layout.kept))
-    if clip.empty_boxes:
-        ledger.add_each("boxes", "read", of=clip.empty_boxes)
-        ledger.drop("zero area", 0, clip.empty_boxes)
-    for frame in clip.frames:
-        ledger.add("input", "layers", count=sum(len(frame.features.get(name, [])) for name in layout.layers))
-        if frame.box_count:
-            _count_objects(clip, frame, ledger)
-
-
-def _count_objects(clip: Clip, frame: Frame, ledger: Ledger) -> None:
-    layout, features = clip.layout, frame.features
-    ledger.add_each("boxes", "read", of=frame.classes())
-    for box_set, boxes in zip(layout.box_sets, frame.boxes, strict=True):
-        if (keypoints := box_set.keypoints_of_one(features, len(boxes)))[1]:
-            ledger.add("input", "keypoints", *keypoints)
-    first, count = layout.box_sets[0], len(frame.boxes[0])
-    names = texts(features.get(first.text or "", [])) or [""] * count
-    ledger.add_each("input", "class", of=zip(first.ids(features), names, strict=False))
-    if count and not clip.empty_boxes and layout.name != "tfds":  # other lists may be about the boxes, by any name
-        has_classes = first.label in features or first.text in features
-        ledger.add("input", "box count", count, bool(first.prefix) and has_classes)
-        ledger.add_each("input", "one for each box", of=(n for n in layout.unclaimed if clip.length(frame, n) == count))
+def _without_empty_boxes(frame: Frame, ledger: Ledger) -> Frame:
+    sets = list(frame.objects)
+    for index, objects in enumerate(sets):
+        if len(objects) and not (has_area := (objects.boxes[:, :2] < objects.boxes[:, 2:]).all(axis=1)).all():
+            ledger.drop("zero area", 0, objects.select(~has_area).classes)
+            sets[index] = objects.select(has_area)
+            frame = replace(frame, objects=tuple(sets))
+    return frame

@@ -1,121 +1,145 @@
-"""Orders each key's frames and cuts them into windows."""
+"""Orders each key's frames and cuts them into windows. Only references to the frames are needed."""
 
+import contextlib
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..core.errors import BadRecord, JobError
-from ..core.hashing import hash64
-from ..core.ledger import Ledger, Origin
+from ..core.ledger import PADDING, Ledger, Reject, Tally
+from ..core.model import Clip, Origin
+from ..core.names import Slot
 from ..core.settings.window import WindowSettings
-from ..core.storage.location import Location
+from ..records.frames import holds_sequences, is_earlier_padding
 from ..records.tfrecord import MAX_RECORD_BYTES
-from .index import UNNAMED_REJECTS, Entry
+from .frame_store import FrameRef, FrameStore, StoredFrames, classes_of, load, refs_of
+from .keys import identity_of, slot_of, slot_of_frame, with_key
 
 
-class Group(NamedTuple):
-    """What becomes one record for each copy: a window, or an input record as it is."""
-
-    entries: tuple[Entry, ...]
-    identity: str  # all that its draws depend on, beside the seed
-    fresh: int  # how many of the entries, the last ones, are in no earlier window
-    padding: int = 0
-    split: str | None = None
-
-    @property
-    def key(self) -> str:
-        return self.entries[0].slot.key
-
-    @property
-    def frames(self) -> int:
-        return sum(entry.frames for entry in self.entries) + self.padding
-
-    @property
-    def order(self) -> tuple[object, ...]:
-        first = self.entries[0]
-        return first.place, first.origin[:2], first.step
-
-    @property
-    def padded(self) -> tuple[Entry, ...]:
-        """The entries, with the last repeated as padding."""
-        return self.entries + self.entries[-1:] * self.padding
-
-    def origin_of(self, step: int) -> Origin:
-        return self.entries[min(step, len(self.entries) - 1)].origin
+class SlottedFrame(NamedTuple):
+    slot: Slot
+    origin: Origin
+    ref: FrameRef | None = None  # None: a rejected frame, which leaves a gap
+    is_from_a_sequence: bool = False
+    split: str | None = None  # where splits were dealt first
 
 
-def group(entries: list[Entry], ledger: Ledger, settings: WindowSettings | None, work: Location) -> list[Group]:
-    """`entries` holds all the frames of each of its keys."""
-    by_key: dict[str, list[Entry]] = defaultdict(list)
-    for entry in sorted(entries, key=lambda entry: (entry.origin[:2], entry.step)):
-        by_key[entry.slot.key].append(entry)
-    ledger.add("keys", count=len(by_key))
-    if not settings or not settings.size:
-        return [one for own in by_key.values() for one in _told_apart([Group((e,), _identity(e), 1) for e in own])]
-    is_wary = (work / UNNAMED_REJECTS).info() is not None
-    groups = []
-    for own in by_key.values():
-        runs = (run for stream in _streams(own) for run in _runs(stream, settings.max_gap, is_wary, ledger))
-        groups += _told_apart([window for run in runs for window in _windows(run, settings, ledger)])
-    return groups
+@dataclass
+class KeyCounts(Tally):
+    keys: int = 0
 
 
-def split_of(key: str, shares: Mapping[str, float]) -> str:
-    """By the key alone, so that no key moves as the data grows."""
-    draw = hash64(key) / 2**64 * sum(shares.values())
-    limits = zip(shares, itertools.accumulate(shares.values()), strict=True)
-    return next((name for name, limit in limits if draw < limit), list(shares)[-1])
+def key_clips(
+    clips: Sequence[Clip], ledger: Ledger, store: FrameStore, settings: WindowSettings | None
+) -> Iterator[Clip]:
+    """Where no windows are cut."""
+    for clip in load(clips):
+        try:
+            yield store.keep(with_key(clip, settings))
+        except BadRecord as fault:
+            ledger.reject(clip.origin, fault, len(clip.frames), len(classes_of(clip)))
 
 
-def _identity(entry: Entry) -> str:
-    return ascii((entry.slot.key, entry.name, entry.step, entry.digest))
+def slot_frames(
+    clips: Sequence[Clip], ledger: Ledger, store: FrameStore, settings: WindowSettings
+) -> Iterator[SlottedFrame]:
+    for given, clip in zip(clips, load(clips), strict=True):
+        try:
+            slots = [slot_of_frame(frame, settings) for frame in clip.frames]
+        except BadRecord as fault:
+            ledger.reject(clip.origin, fault, len(clip.frames), len(classes_of(clip)))
+            continue
+        for frame, slot, ref in zip(clip.frames, slots, refs_of(store.keep(given)), strict=True):
+            if is_earlier_padding(frame):
+                ledger.drop("padding of an earlier window", 1, ref.classes)
+            else:
+                yield SlottedFrame(slot, ref.origin, ref, holds_sequences(frame), clip.split)
 
 
-def _told_apart(groups: list[Group]) -> list[Group]:
-    """Groups that start with the same picture under the same name still get different draws."""
-    seen: Counter[str] = Counter()
-    for index, one in enumerate(groups):
-        if earlier := seen[one.identity]:
-            groups[index] = one._replace(identity=f"{one.identity}{earlier}")
-        seen[one.identity] += 1
-    return groups
+def gap_left_by(reject: Reject, settings: WindowSettings) -> SlottedFrame | None:
+    """None if it cannot be told which frame the bad record was."""
+    with contextlib.suppress(BadRecord):
+        if reject.name or reject.extras:
+            return SlottedFrame(slot_of(reject.name, dict(reject.extras), reject.origin, settings), reject.origin)
+    return None
 
 
-def _streams(entries: list[Entry]) -> Iterator[list[Entry]]:
+def tell_apart(clips: Iterable[Clip]) -> Iterator[Clip]:
+    """Clips that start with the same picture under the same name still get different draws."""
+    seen: Counter[tuple[str, int]] = Counter()
+    for clip in clips:
+        earlier = seen[clip.identity, clip.copy]
+        seen[clip.identity, clip.copy] += 1
+        yield replace(clip, identity=f"{clip.identity}{earlier}") if earlier else clip
+
+
+def as_they_are(clips: Iterable[Clip], ledger: Ledger) -> Iterator[Clip]:
+    """`clips` holds all those of each of its keys."""
+    in_order = sorted(clips, key=lambda clip: refs_of(clip)[0].origin[:2])
+    ledger.of(KeyCounts).keys += len({clip.key for clip in in_order})
+    return tell_apart(in_order)
+
+
+def cut(
+    frames: Iterable[SlottedFrame], ledger: Ledger, has_unknown_gaps: bool, settings: WindowSettings
+) -> Iterator[Clip]:
+    """`frames` holds all those of each of its keys."""
+    by_key: dict[tuple[str, str | None], list[SlottedFrame]] = defaultdict(list)
+    gaps: dict[str, list[SlottedFrame]] = defaultdict(list)
+    for frame in frames:
+        (by_key[frame.slot.key, frame.split] if frame.ref else gaps[frame.slot.key]).append(frame)
+    ledger.of(KeyCounts).keys += len(by_key)
+    for (key, _), own in by_key.items():
+        own = sorted(own + gaps[key], key=lambda frame: (frame.origin[:2], frame.origin.step))
+        runs = (run for stream in _streams(own) for run in _runs(stream, settings.max_gap, has_unknown_gaps, ledger))
+        yield from tell_apart(window for run in runs for window in _windows(run, settings, ledger))
+
+
+def _streams(frames: list[SlottedFrame]) -> Iterator[list[SlottedFrame]]:
     """The sequences among a key's frames, each numbered and in order."""
-    guesses = [entry.slot for entry in entries if entry.slot.stem is not None]
+    guesses = [frame.slot for frame in frames if frame.slot.stem is not None]
     are_sound = len({slot.stem for slot in guesses}) == 1 and len({slot.number for slot in guesses}) == len(guesses)
-    streams: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
-    for entry in entries:
-        slot, origin = entry.slot, entry.origin
+    streams: dict[tuple[str, ...], list[SlottedFrame]] = defaultdict(list)
+    for frame in frames:
+        slot, origin = frame.slot, frame.origin
         if slot.number is not None and (slot.stem is None or are_sound):
-            streams[(slot.stream,)].append(entry)
-        elif entry.parked and entry.parked.context:
-            streams[slot.stream, str(origin)].append(entry._replace(slot=slot._replace(number=entry.step)))
+            streams[(slot.stream,)].append(frame)
+        elif frame.is_from_a_sequence:
+            streams[slot.stream, str(origin)].append(frame._replace(slot=slot._replace(number=origin.step)))
         else:  # an image folder is in order of name; a file of records, in its own order
             file, number = ("", len(streams[slot.stream, ""])) if origin.offset is None else origin[:2]
-            streams[slot.stream, file].append(entry._replace(slot=slot._replace(number=number)))
+            streams[slot.stream, file].append(frame._replace(slot=slot._replace(number=number)))
     return (sorted(stream, key=_number) for stream in streams.values())
 
 
-def _number(entry: Entry) -> int:
-    return entry.slot.number or 0
+def _number(frame: SlottedFrame) -> int:
+    return frame.slot.number or 0
 
 
-def _runs(stream: list[Entry], max_gap: int | None, is_wary: bool, ledger: Ledger) -> Iterator[list[Entry]]:
+def _ref(frame: SlottedFrame) -> FrameRef:
+    assert frame.ref
+    return frame.ref
+
+
+def _runs(
+    stream: list[SlottedFrame], max_gap: int | None, has_unknown_gaps: bool, ledger: Ledger
+) -> Iterator[list[SlottedFrame]]:
     """Stretches that no window may leave: they end at a rejected frame, a jump, or a change of size or format."""
-    if is_wary:  # a frame of unknown name is missing, so any jump that is wider than usual may hide it
+    if has_unknown_gaps:  # a frame of unknown name is missing, so any jump that is wider than usual may hide it
         jumps = [jump for a, b in itertools.pairwise(stream) if (jump := _number(b) - _number(a))]
         usual = min(jumps) if len(jumps) >= 3 else 1
         max_gap = min(usual, max_gap or usual)
-    run: list[Entry] = []
+    run: list[SlottedFrame] = []
     for number, alike in itertools.groupby(stream, _number):
-        good = [entry for entry in alike if entry.parked]
+        good = [frame for frame in alike if frame.ref]
         if len(good) > 1:
             _reject_duplicates(good, ledger)
         if run and (
-            len(good) != 1 or good[0].shape != run[0].shape or (max_gap and number - _number(run[-1]) > max_gap)
+            len(good) != 1
+            or _ref(good[0]).shape != _ref(run[0]).shape
+            or (max_gap and number - _number(run[-1]) > max_gap)
         ):
             yield run
             run = []
@@ -125,44 +149,46 @@ def _runs(stream: list[Entry], max_gap: int | None, is_wary: bool, ledger: Ledge
         yield run
 
 
-def _reject_duplicates(entries: list[Entry], ledger: Ledger) -> None:
-    for entry in entries:
-        other = entries[entry is entries[0]]
+def _reject_duplicates(frames: list[SlottedFrame], ledger: Ledger) -> None:
+    for frame in frames:
+        ref, other = _ref(frame), _ref(frames[frame is frames[0]])
         fault = BadRecord(
             "duplicate frame",
-            f"{entry.name!r} is frame {entry.slot.number} of the key {entry.slot.key!r}, and so is {other.name!r} in "
-            f"{other.origin.within('')}. Remove one, or tell them apart with window.key or window.key_from.",
+            f"{ref.name or ''!r} is frame {frame.slot.number} of the key {frame.slot.key!r}, and so is "
+            f"{other.name or ''!r} in {other.origin.short}. "
+            "Remove one, or tell them apart with window.key or window.key_from.",
         )
-        ledger.reject(entry.origin, fault, entry.source, 1, len(entry.classes))
+        ledger.reject(ref.origin, fault, 1, len(ref.classes))
 
 
-def _windows(run: list[Entry], settings: WindowSettings, ledger: Ledger) -> Iterator[Group]:
-    size = settings.size or 1
+def _windows(run: list[SlottedFrame], settings: WindowSettings, ledger: Ledger) -> Iterator[Clip]:
+    size, key, pads = settings.size or 1, run[0].slot.key, settings.tail == "pad"
+    refs = [_ref(frame)._replace(number=_number(frame), is_padding=False if pads else None) for frame in run]
     covered = 0
 
     def drop(reason: str, end: int) -> None:
-        for entry in run[covered:end]:
-            ledger.drop(reason, 1, entry.classes)
+        ledger.drop(reason, len(refs[covered:end]), (name for ref in refs[covered:end] for name in ref.classes))
 
-    for start in range(0, len(run), settings.stride or size):
+    for start in range(0, len(refs), settings.stride or size):
         drop("between windows", start)
-        covered = max(covered, start)
-        entries = tuple(run[start : start + size])
-        if len(entries) < size and settings.tail == "drop":
-            drop("short tail", len(run))
+        covered, own = max(covered, start), refs[start : start + size]
+        if len(own) < size and settings.tail == "drop":
+            drop("short tail", len(refs))
             return
-        padding = size - len(entries) if settings.tail == "pad" else 0
-        window = Group(entries, _identity(entries[0]), start + len(entries) - covered, padding)
-        _check_length(window.padded)
-        yield window
-        if (covered := start + len(entries)) == len(run):
+        padding = [own[-1]._replace(is_padding=True)] * (size - len(own)) if pads else []
+        for reason, repeats in (("overlapping windows", own[: covered - start]), (PADDING, padding)):
+            ledger.add(reason, len(repeats), sum(len(ref.classes) for ref in repeats))
+        _check_length(own + padding, key)
+        identity = identity_of(key, own[0].name, own[0].origin.step, own[0].digest)
+        yield Clip(StoredFrames(own + padding), key, identity, is_window=True, split=run[0].split)
+        if (covered := start + len(own)) == len(refs):
             return
-    drop("between windows", len(run))
+    drop("between windows", len(refs))
 
 
-def _check_length(entries: tuple[Entry, ...]) -> None:
-    if (length := sum(entry.parked.size for entry in entries if entry.parked)) > MAX_RECORD_BYTES:
+def _check_length(refs: list[FrameRef], key: str) -> None:
+    if (length := sum(ref.size for ref in refs)) > MAX_RECORD_BYTES:
         raise JobError(
-            f"A window of {len(entries)} frames of the key {entries[0].slot.key!r} would take {length:,} bytes, "
+            f"A window of {len(refs)} frames of the key {key!r} would take {length:,} bytes, "
             f"and the limit for a record is {MAX_RECORD_BYTES:,}. Lower window.size."
         )

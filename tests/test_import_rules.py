@@ -59,5 +59,5 @@ def test_the_dags_import_nothing_of_ours():
 
 def test_neither_workers_nor_the_launcher_import_tensorflow(sample_job, tmp_path):
     _, modules = with_imports("run", sample_job, "--output", tmp_path / "out", *PROCESSES)
-    assert "augbeam.stages.scene_codec" in modules  # which only a worker imports, so theirs are in the log
+    assert "simplejpeg" in modules  # which only a worker imports, so theirs are in the log
     assert "tensorflow" not in modules

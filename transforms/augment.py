@@ -1,68 +1,97 @@
-"""Windows to finished records."""
+"""Clips to their augmented copies."""
 
-from collections.abc import Iterator
-from typing import Any
+import pickle
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Self
 
-from ..augment.checks import check_input
+import apache_beam as beam
+
 from ..augment.settings import AugmentSettings
 from ..core.ledger import Ledger
+from ..core.model import Clip
+from ..core.progress import Phase, Progress
 from ..core.settings.output import OutputSettings
-from ..stages import checks, shuffle
-from ..stages.copies import Versions
-from ..stages.finished import Finished
-from ..stages.render import Renderer
-from ..stages.window import Group
-from .flow import Flow, Stage
-from .window import grouped
+from ..core.settings.window import WindowSettings
+from ..core.storage.location import Location
+from ..stages.augment import Augmenter
+from ..stages.checks import ClipCounts, check_input, check_splits
+from ..stages.frame_store import FrameStore, refs_of
+from ..stages.resume import made_once
+from ..stages.window import tell_apart
+from .dofns import Counting, InBatches, Shuffle
+from .lineage import Input, Repeats, Stage
+from .split import splits_of
+from .window import keyed
 
 
-class Augment(Stage):
-    """Makes each window's copies, under one draw each. `settings` are the keys of a job file's `augment`.
+class Augment(beam.PTransform[Any, Any]):
+    """Makes each clip's copies, under one draw each. `settings` are the keys of a job file's `augment`.
 
     No pixel is touched until all input has been read and found good.
     """
-
-    takes = ("decoded", "groups")
 
     def __init__(self, recipe: Any = None, jpeg_quality: int = 95, **settings: Any) -> None:
         super().__init__()
         quality = OutputSettings.checked({"path": ".", "jpeg_quality": jpeg_quality}, "output").jpeg_quality
         given = settings if recipe is None else {"recipe": recipe, **settings}
-        self._versions = Versions.of(AugmentSettings.checked(given, "augment") if given else None, quality)
+        self._augmenter = Augmenter.of(AugmentSettings.checked(given, "augment"), quality) if given else None
 
     @classmethod
-    def of(cls, versions: Versions) -> "Augment":
-        augment = cls()
-        augment._versions = versions
-        return augment
+    def of(cls, augmenter: Augmenter | None) -> Self:
+        made = cls()
+        made._augmenter = augmenter
+        return made
 
-    def expand(self, flow: Flow) -> Flow:
-        flow = grouped(flow)
-        setting = flow.setting
-        setting.claim("Augment")
-        versions = self._versions.for_window(setting.window)
-        renderer = Renderer(versions, setting.parser, setting.window, setting.splits, setting.inputs.root, setting.work)
-        input, size = setting.input, setting.piece_bytes
+    def expand(self, clips: Any) -> Any:
+        if not self._augmenter:
+            return clips
+        stage = Stage.on_clips("Augment", clips := keyed(clips), Repeats())
+        inputs, splits, windows = (
+            [one.settings for one in stage.all(Input)],
+            splits_of(stage),
+            stage.all(WindowSettings),
+        )
+        augmenter = replace(
+            self._augmenter,
+            splits=frozenset(splits[:1]) or None,
+            overlap=max((window.overlap for window in windows), default=0),
+            check_images=any(settings.check_images for settings in inputs),
+        )
+        stage.facts.append(augmenter)
+        size, progress, packed = stage.part_bytes, stage.progress, pickle.dumps(augmenter)
+        wanted = [] if stage.all(Input)[0].is_sample else splits
+        cuts_windows, is_first = any(window.size for window in windows), len(stage.all(Augmenter)) == 1
 
-        def batch_of(group: Group) -> int:  # neighbours in the input, so that they are read together
-            return group.entries[0].place // size
+        def address(batch: Sequence[Clip], ledger: Ledger, store: FrameStore) -> Iterator[tuple[int, Clip]]:
+            for clip in map(store.keep, batch):  # neighbours in the input go together, to be read together
+                ledger.of(ClipCounts).by_split[clip.split] += 1
+                yield refs_of(clip)[0].origin.place // size, clip
 
-        def plan(groups: list[Group], ledger: Ledger) -> list[Group]:
-            for group in groups:
-                ledger.add("planned", batch_of(group), group.split, "groups")
-                ledger.add("planned", batch_of(group), group.split, "frames", count=group.frames)
-            return groups
+        def check(ledger: Any) -> Any:
+            counts = ledger.of(ClipCounts).by_split
+            check_input(ledger, inputs, cuts_windows, pickle.loads(packed).recipe)
+            check_splits(ledger, wanted, counts)
+            progress.report(Phase.AUGMENTING, planned=counts.total() if is_first else 0)
+            return True
 
-        def decide(ledger: Ledger) -> Iterator[tuple[int, Any]]:
-            check_input(ledger, input, renderer.root, renderer.window, versions.recipe)
-            checks.check_splits(ledger, renderer.splits, {split for _, split, _ in ledger.paths("planned")})
-            copies = {split: len(renderer.copies(split)) for split in renderer.splits}
-            yield from shuffle.share_out(ledger, copies).items()
+        batches = stage.apply("Address", clips, InBatches(stage.work, address)) | Shuffle()
+        checked = stage.total("Input") | "Check" >> beam.Map(check)
+        folder = stage.work / f"augmented/{len(clips.pipeline.applied_labels)}"  # its own, and the same in a rerun
+        dofn = _Augment(folder, packed, progress)
+        return stage.finish(stage.apply("Augment", batches, dofn, beam.pvalue.AsSingleton(checked), gives=Clip))
 
-        def render(items: list[Any], ledger: Ledger) -> list[Finished]:
-            groups = [item for item in items if isinstance(item, Group)]
-            shares = next((item for item in items if not isinstance(item, Group)), None)
-            return renderer.render(groups, shares, ledger) if shares else []
 
-        finished = flow.step("Plan", plan).settle("ByPlace", batch_of, decide).step("Render", render)
-        return finished.then(finished.batches, holds="finished", jpeg_quality=versions.jpeg_quality)
+class _Augment(Counting):
+    def __init__(self, work: Location, augmenter: bytes, progress: Progress) -> None:
+        super().__init__(work)
+        self._packed, self._progress = augmenter, progress
+
+    def setup(self) -> None:
+        super().setup()
+        self._augmenter = pickle.loads(self._packed)  # builds the recipe
+
+    def process(self, batch: Any, _checked: bool) -> Iterator[Any]:
+        clips = sorted(batch[1], key=lambda clip: (refs_of(clip)[0].origin.place, clip.identity, clip.copy))
+        yield from made_once(self._augmenter, list(tell_apart(clips)), self.ledger, self.work)
+        self._progress.report(Phase.AUGMENTING, len(clips))

@@ -1,27 +1,35 @@
-"""The first two stages: files to serialized records, and those to checked frames."""
+"""Files to whatever they hold, and that to checked clips."""
 
-import functools
 import os
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self
 
 import apache_beam as beam
+from apache_beam.transforms.window import GlobalWindows
 
-from ..core.ledger import Batch, Ledger
-from ..core.progress import Progress
+from ..core.errors import JobError
+from ..core.label_map import read_label_map
+from ..core.ledger import Ledger
+from ..core.model import Clip
+from ..core.progress import Phase, Progress
 from ..core.settings.input import InputSettings
 from ..core.storage.locate import locate, new_work_folder
 from ..core.storage.location import Location
-from ..sources import reading
-from ..sources.discover import Inputs, find_inputs
-from ..stages.parse import Decoded, decode_batch
-from .flow import Flow, Setting, Stage, Transform, observed
+from ..records.example import DECODE_BYTES
+from ..records.parser import Parser
+from ..sources.base import StoredRecord
+from ..sources.discover import find_source
+from ..stages.checks import check_rejects
+from ..stages.frame_store import classes_of
+from ..stages.parse import as_items, parse
+from .dofns import Counting, Element, Shuffle
+from .lineage import Decoded, Input, Repeats, Stage
 
 Path = str | os.PathLike[str]
 
 
-class Read(Transform):
-    """Reads TFRecord files, with their checksums verified, or an image folder.
+class Read(beam.PTransform[Any, Any]):
+    """Reads TFRecord files, with their checksums verified, or a folder of images.
 
     `settings` are the other keys of a job file's `input`. `work` is a folder that every worker can reach; by default
     it is the temporary folder, which suits the local runner alone.
@@ -29,80 +37,130 @@ class Read(Transform):
 
     def __init__(self, path: Path | Iterable[Path], work: Path | None = None, **settings: Any) -> None:
         super().__init__()
-        self._input = InputSettings.checked({"path": path, **settings}, "input")
-        self._work = new_work_folder(work)
+        checked = InputSettings.checked({"path": path, **settings}, "input")
+        self._input: Callable[[], Input] = lambda: Input(checked, find_source(checked, locate), new_work_folder(work))
 
-    def expand(self, pipeline: Any) -> Flow:
-        return read(pipeline, self._input, find_inputs(self._input, locate), self._work, Progress())
+    @classmethod
+    def of(cls, found: Input) -> Self:
+        read = cls(found.settings.path)
+        read._input = lambda: found
+        return read
 
+    def expand(self, pipeline: Any) -> Any:
+        stage = Stage(pipeline, found := self._input())
+        assert found.source
+        size, work = stage.part_bytes, found.work
 
-def read(
-    pipeline: Any, settings: InputSettings, inputs: Inputs, work: Location, progress: Progress, upright: bool = False
-) -> Flow:
-    size = reading.piece_bytes(inputs)
+        def divide(part: Any) -> Any:
+            return [(piece.place, piece) for piece in part.divide(size, work)]
 
-    def pieces(source: Any) -> Any:
-        return [(piece.place, piece) for piece in reading.divide(source, size, work)]
-
-    def batches(group: Any) -> Any:
-        for piece in group[1]:
-            yield from (Batch(batch.items, observed(batch.ledger, progress)) for batch in reading.read(piece, work))
-
-    stored = (
-        pipeline
-        | "Files" >> beam.Create(reading.sources(inputs, upright)).with_output_types(Any)
-        | "Divide" >> beam.FlatMap(pieces)
-        | "Spread" >> beam.GroupByKey()
-        | "ReadPieces" >> beam.FlatMap(batches).with_output_types(Batch)
-    )
-    return Flow(stored, Setting("stored", settings, inputs, work, size, progress))
+        parts = (
+            pipeline
+            | "Parts" >> beam.Create(found.source.parts(size)).with_output_types(Element)
+            | "Divide" >> beam.FlatMap(divide).with_output_types(Element)
+            | "Spread" >> Shuffle()
+        )
+        return stage.finish(stage.apply("ReadParts", parts, _ReadParts(work, found.progress)))
 
 
-class Decode(Stage):
-    """Decodes records with tfx-bsl, finds their layout, and checks their images and labels.
+class Decode(beam.PTransform[Any, Any]):
+    """Gives checked clips: from what Read gives, from serialized records, or from tfx-bsl's RecordBatches.
 
-    `check_pixels` also decodes every image, so that one with damage inside can be set aside. By default it is on
-    where `max_rejects` allows that.
+    `check_pixels` also decodes every image; by default it does as `input.check_images` says. Where there is no Read,
+    `work` and `settings` are as Read's.
     """
 
-    takes = ("stored",)
-
-    def __init__(self, check_pixels: bool | None = None) -> None:
+    def __init__(self, check_pixels: bool | None = None, work: Path | None = None, **settings: Any) -> None:
         super().__init__()
-        self._check_pixels = check_pixels
+        self._check_pixels, self._work, self._is_told = check_pixels, work, bool(work or settings)
+        self._settings = InputSettings.checked({"path": "the input", **settings}, "input")
 
-    def expand(self, flow: Flow) -> Flow:
-        settings = flow.setting.input
-        check_pixels = settings.max_rejects != 0 if self._check_pixels is None else self._check_pixels
-        decoded = flow.step(
-            "Decode", functools.partial(decode_batch, parser=flow.setting.parser, check_pixels=check_pixels)
-        )
-        return decoded.then(decoded.batches, holds="decoded")
+    def expand(self, elements: Any) -> Any:
+        stage = Stage(elements, Decoded())
+        if not stage.all(Input):
+            stage.facts.append(Input(self._settings, None, new_work_folder(self._work)))
+        elif self._is_told:
+            raise JobError("Decode follows a Read here, so give its settings to Read.")
+        settings = [one.settings for one in stage.all(Input)]
+        label_map = read_label_map(locate(self._settings.label_map)) if self._settings.label_map else None
+        checks = any(own.check_images for own in settings) if self._check_pixels is None else self._check_pixels
+        dofn = _Decode(stage.work, Parser(self._settings.layout, label_map), checks)
+        if not elements.windowing.is_default():
+            elements |= "OneWindow" >> beam.WindowInto(GlobalWindows())
+        clips = stage.apply("Parse", elements, dofn, gives=Clip)
+
+        def check(ledger: Any) -> Any:
+            check_rejects(ledger, min(settings, key=lambda own: own.rejects_allowed(ledger.records_read)))
+            return Ledger()
+
+        if not stage.all(Input)[0].is_checked_later:  # no Write need follow, and bad records must not vanish
+            stage.ledgers.append(elements.pipeline | "NoRecords" >> beam.Create([Ledger()], reshuffle=False))
+            stage.ledgers.append(stage.total("Read") | "CheckRejects" >> beam.Map(check))
+        return stage.finish(clips)
 
 
-class Keep(Stage):
-    """Keeps the decoded records whose clip `wanted` is true of. The others are counted as dropped for `reason`."""
+class Keep(beam.PTransform[Any, Any]):
+    """A filter that gives its reason: the clips that `wanted` is not true of are counted as dropped for that."""
 
-    takes = ("decoded",)
-
-    def __init__(self, wanted: Callable[[Any], bool], reason: str = "filtered out") -> None:
+    def __init__(self, wanted: Callable[[Clip], bool], reason: str = "filtered out") -> None:
         super().__init__()
         self._wanted, self._reason = wanted, reason
 
     def default_label(self) -> str:
         return f"Keep({self._reason})"
 
-    def expand(self, flow: Flow) -> Flow:
-        wanted, reason = self._wanted, self._reason
+    def expand(self, clips: Any) -> Any:
+        stage = Stage.on_clips("Keep", clips)
+        dofn = _Keep(stage.work, self._wanted, self._reason, bool(stage.all(Repeats)))
+        return stage.finish(stage.apply("Keep", clips, dofn, gives=Clip))
 
-        def keep(items: list[Any], ledger: Ledger) -> list[Any]:
-            kept = []
-            for item in items:
-                if not isinstance(item, Decoded) or wanted(item.clip):
-                    kept.append(item)
-                else:
-                    frames = item.clip.frames
-                    ledger.drop(reason, len(frames), (name for frame in frames for name in frame.classes()))
-            return kept
 
-        return flow.step("Keep", keep)
+class _ReadParts(Counting):
+    def __init__(self, work: Location, progress: Progress) -> None:
+        super().__init__(work)
+        self._progress = progress
+
+    def process(self, group: Any) -> Iterator[Any]:
+        for part in group[1]:
+            yield from part.read(self.ledger)
+            self._progress.report(Phase.READING, part.size)
+
+
+class _Decode(Counting):
+    """tfx-bsl decodes several records in one call far faster than each alone."""
+
+    def __init__(self, work: Location, parser: Parser, check_pixels: bool) -> None:
+        super().__init__(work)
+        self._parser, self._check_pixels = parser, check_pixels
+
+    def start_bundle(self) -> None:
+        super().start_bundle()
+        self._batch: list[StoredRecord | Clip] = []
+        self._size = 0
+
+    def process(self, element: Any) -> Iterator[Any]:
+        for item in as_items(element, self._parser):
+            self._batch.append(item)
+            self._size += len(item.data) + 4096 if isinstance(item, StoredRecord) else DECODE_BYTES
+        if self._size >= DECODE_BYTES:
+            yield from self._flush()
+
+    def finish_bundle(self) -> Iterator[Any]:
+        yield from map(GlobalWindows.windowed_value, self._flush())
+        yield from super().finish_bundle()
+
+    def _flush(self) -> Iterator[Clip]:
+        batch, self._batch, self._size = self._batch, [], 0
+        return parse(batch, self.ledger, self._check_pixels, self.add)
+
+
+class _Keep(Counting):
+    def __init__(self, work: Location, wanted: Callable[[Clip], bool], reason: str, are_copies: bool) -> None:
+        super().__init__(work)
+        self._wanted, self._reason, self._are_copies = wanted, reason, are_copies
+
+    def process(self, clip: Any) -> Iterator[Any]:
+        if self._wanted(clip):
+            yield clip
+        else:
+            self.ledger.drop(self._reason, len(clip.frames), classes_of(clip), self._are_copies)

@@ -7,11 +7,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ..augment.labels.follow import Change
 from ..augment.recipe import Draw, Recipe
 from ..core.errors import DataError
 from ..core.images.picture import Picture
-from ..core.model import Change, Objects, Scene
-from ..records.layout.box_set import Boxes, BoxSet
+from ..core.model import Boxes, Frame, Objects
+from ..records.layout.box_set import BoxSet
 
 Array = NDArray[Any]
 ValueRange = tuple[float, float] | Literal["any"] | None
@@ -64,7 +65,7 @@ class Redraw:
         layers = tuple(Picture.from_pixels(_movable(arrays[path])) for path in self.layers)
         if any((layer.height, layer.width) != image.shape[:2] for layer in layers):
             raise DataError(f"The layers {list(self.layers)} are not all as high and wide as the image, {image.shape}.")
-        after, changes = draw.apply(Scene(picture, (objects,) if objects else (), layers), step)
+        after, changes = draw.apply(Frame(picture, (objects,) if objects else (), layers), step)
         new = dict(arrays)
         if after.picture is not picture:
             new[self.image] = _like(self._from_levels(after.picture.pixels), image)

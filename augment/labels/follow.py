@@ -1,13 +1,15 @@
 """Moves boxes, masks and keypoints along a motion, and decides which objects are still there."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.model import Change, Objects
+from ...core.images.masks import Mask, mask_bytes, mask_pixels
+from ...core.model import AREA, KEYPOINT_COUNT, VISIBILITY, Objects
 from .. import geometry
 from ..geometry import Motion, Warp
 from .by_matrix import ByMatrix, Visible, extent
@@ -23,24 +25,38 @@ _THINNEST_REMNANT = 0.5  # pixels: less of an object than this does not show
 _FLOAT32_GAP = 2.4e-7  # two fractions this far apart are still apart as float32
 
 
+class Change(NamedTuple):
+    """What a draw did to one set of objects."""
+
+    kept: NDArray[np.intp]  # for each object that came out, the one that it was
+    dropped: dict[int, str]  # the reason for each of the others
+    area_scale: NDArray[np.float64]  # for each that came out, its area in pixels over what it was
+    keypoint_order: NDArray[np.intp] | None = None  # after a mirroring: for each keypoint, the one that it was
+
+
 class Follower:
-    def __init__(self, motion: Motion, ellipse: bool = False, pairs: Pairs | None = ()) -> None:
-        self._track, self._ellipse, self._pairs = motion, ellipse, pairs
+    def __init__(
+        self, motion: Motion, ellipse: bool = False, pairs: Pairs | None = (), fits_masks: bool = True
+    ) -> None:
+        """`fits_masks` brings masks to the picture's size even where nothing has moved."""
+        self._fits_masks = fits_masks
+        self._motion, self._ellipse, self._pairs = motion, ellipse, pairs
         self._warps = [stage for stage in motion.stages if isinstance(stage, Warp)]
         is_linear = len(self._warps) == len(motion.stages)
         self.path = ByMatrix(motion.width, motion.height, self._warps) if is_linear else ByPixelMap(motion)
 
     def follow(self, objects: Objects) -> tuple[Objects, Change]:
-        motion = self._track
-        kept, dropped, boxes, area_scale, masks = [], {}, [], [], []
-        visibles = self.path.boxes(objects.boxes, self._ellipse and objects.masks is None)
-        for index, (given, visible) in enumerate(zip(objects.boxes.tolist(), visibles, strict=True)):
+        motion = self._motion
+        kept, dropped, boxes, area_scale, masks = [], {}, [], [], list[Mask]()
+        moves_masks = objects.masks is not None and bool(motion.stages or self._fits_masks)
+        remains = self.path.boxes(objects.boxes, self._ellipse and objects.masks is None)
+        for index, (given, visible) in enumerate(zip(objects.boxes.tolist(), remains, strict=True)):
             was = (given[2] - given[0]) * (given[3] - given[1]) * motion.width * motion.height
-            mask = None
-            if objects.masks is not None:
-                mask = self.path.carry(objects.masks[index])
+            if objects.masks and moves_masks:
+                before = mask_pixels(objects.masks[index], motion.width, motion.height)
+                mask = self.path.carry(before)
                 if motion.stages:
-                    visible, was = self._by_mask(objects.masks[index], mask, visible, was)
+                    visible, was = self._by_mask(before, mask, visible, was)
             reason = self._reason_to_drop(visible)
             if reason or visible is None:
                 dropped[index] = reason or OUT_OF_FRAME
@@ -48,25 +64,28 @@ class Follower:
             kept.append(index)
             boxes.append(_as_fractions(visible.box, *motion.size) if motion.stages else _as_fractions(given, 1, 1))
             area_scale.append(visible.area / was if motion.stages else 1.0)
-            if mask is not None:
-                masks.append(mask)
-        keypoints, order = self._keypoints(objects, kept)
-        moved = Objects(
-            np.array(boxes, np.float64).reshape(-1, 4),
-            None if objects.masks is None else masks,
-            keypoints,
-            objects.keypoint_names,
-            objects.class_names and tuple(objects.class_names[index] for index in kept),
-            objects.class_ids and tuple(objects.class_ids[index] for index in kept),
+            if objects.masks and moves_masks:  # compressed at once, so that only one is held as pixels
+                masks.append(mask if isinstance(objects.masks[index], np.ndarray) else mask_bytes(mask, *motion.size))
+        left = objects.select(kept) if dropped else objects
+        keypoints, order, columns = self._keypoints(left)
+        scales = np.array(area_scale, np.float64)
+        if AREA in columns and (areas := np.asarray(columns[AREA])).dtype.kind in "if":
+            columns[AREA] = (np.rint(areas * scales) if areas.dtype.kind == "i" else areas * scales).astype(areas.dtype)
+        moved = replace(
+            left,
+            boxes=np.array(boxes, np.float64).reshape(-1, 4),
+            masks=masks if moves_masks else left.masks,
+            keypoints=keypoints,
+            columns=columns,
         )
-        return moved, Change(np.array(kept, np.intp), dropped, np.array(area_scale, np.float64), order)
+        return moved, Change(np.array(kept, np.intp), dropped, scales, order)
 
     def _reason_to_drop(self, visible: Visible | None) -> str | None:
-        if self._track.blanked:
+        if self._motion.blanked:
             return BLANKED
         if visible is None or visible.visibility < 1e-9:
             return OUT_OF_FRAME
-        if visible.visibility < self._track.min_visibility - 1e-6:
+        if visible.visibility < self._motion.min_visibility - 1e-6:
             return TOO_LITTLE_VISIBLE
         left, top, right, bottom = visible.box
         if visible.visibility < 0.5 and min(right - left, bottom - top, visible.area / 2) < _THINNEST_REMNANT:
@@ -82,7 +101,7 @@ class Follower:
             return by_box, box_area
         reach_area = (reach[2] - reach[0]) * (reach[3] - reach[1])
         count = cv2.countNonZero(before[reach[1] : reach[3], reach[0] : reach[2]])
-        was = count * self._track.width * self._track.height / before.size
+        was = count * self._motion.width * self._motion.height / before.size
         (whole,) = self.path.boxes(np.array([reach]) / (before.shape[::-1] * 2), ellipse=False)
         if whole is None or (box is None and whole.visibility < 1):
             return None, was
@@ -96,18 +115,30 @@ class Follower:
         area = cv2.countNonZero(after[box[1] : box[3], box[0] : box[2]])
         return Visible(box, 1.0 if whole.visibility == 1 else min(area / expected, 1.0), area), was
 
-    def _keypoints(self, objects: Objects, kept: list[int]) -> tuple[Any, NDArray[np.intp] | None]:
-        if objects.keypoints is None:
-            return None, None
-        if not self._track.stages:
-            return objects.keypoints[kept], None
-        given = objects.keypoints[kept]
-        given[(np.abs(given - 0.5) > 0.5001).any(axis=2)] = np.nan
-        points = np.clip(self.path.points(given) / self._track.size, 0, 1)
-        if not sum(geometry.mirrors(warp.matrix) for warp in self._warps) % 2 or not points.size:
-            return points, None
-        order = np.array(mirror_order(objects.keypoint_names, points.shape[1], self._pairs), np.intp)
-        return points[:, order], order
+    def _keypoints(self, objects: Objects) -> tuple[Any, NDArray[np.intp] | None, dict[str, NDArray[Any]]]:
+        """The points, their order after a mirroring, and the objects' columns to match."""
+        columns, order = dict(objects.columns), None
+        if objects.keypoints is None or not self._motion.stages or not objects.keypoints.size:
+            return objects.keypoints, order, columns
+        stored, shape = objects.keypoints, objects.keypoints.shape[:2]
+        has_flags = VISIBILITY in columns and np.asarray(columns[VISIBILITY]).dtype != object
+        is_unlabelled = np.reshape(columns[VISIBILITY], shape) == 0 if has_flags else np.zeros(shape, bool)
+        given = stored.copy()
+        given[is_unlabelled | ~(np.abs(given - 0.5) <= 0.5001).all(axis=2)] = np.nan
+        points = np.clip(self.path.points(given) / self._motion.size, 0, 1)
+        is_labelled = ~np.isnan(points[..., 0])
+        if has_flags:  # the flag says that a point is unlabelled, so its coordinates stay numbers
+            points = np.where(is_labelled[..., None], points, np.where(is_unlabelled[..., None], stored, 0))
+            columns[VISIBILITY] = np.reshape(columns[VISIBILITY], shape) * is_labelled
+        if KEYPOINT_COUNT in columns:
+            columns[KEYPOINT_COUNT] = is_labelled.sum(axis=1)
+        if sum(geometry.mirrors(warp.matrix) for warp in self._warps) % 2:
+            order = np.array(mirror_order(objects.keypoint_names, shape[1], self._pairs), np.intp)
+            points = points[:, order]
+            for name, column in columns.items():  # the names stay where they are, and all else changes places
+                if name.startswith("keypoint/") and name != "keypoint/text" and np.shape(column) == shape:
+                    columns[name] = np.asarray(column)[:, order]
+        return points, order, columns
 
 
 def _as_fractions(box: Sequence[float], width: int, height: int) -> tuple[float, float, float, float]:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from ...core.errors import JobError
+from ...core.images.masks import mask_pixels
 from ...core.images.picture import Pixels
 from .. import geometry
 from ..geometry import Floats, Warp
@@ -47,7 +48,7 @@ def translate(augmenter: Any, place: str) -> Step:
         nonlocal is_tried
         seed, pixels, warp = rng.getrandbits(64), canvas.pixels(), None
         try:
-            if canvas.scene.is_labelled and moves:
+            if canvas.frame.is_labelled and moves:
                 if not is_tried:
                     _trials(runner, pixels)
                     is_tried = True
@@ -58,7 +59,7 @@ def translate(augmenter: Any, place: str) -> Step:
             canvas.redraw(runner(Rng(seed, rng.step), pixels.copy()).images[0], warp)
         else:
             paint(canvas, Rng(seed, rng.step))
-        if canvas.scene.is_labelled and canvas.motion.size != (canvas.width, canvas.height):
+        if canvas.frame.is_labelled and canvas.motion.size != (canvas.width, canvas.height):
             raise JobError(refusal)
 
     return Step(run, moves, mirrors=any(geometry.mirrors(warp.matrix) for warp in movements or ()))
@@ -86,7 +87,7 @@ def with_labels_shown(augmenter: Any, place: str) -> Step | None:
     def run(canvas: Canvas, rng: Rng) -> None:
         shape = (canvas.height, canvas.width, canvas.colours)
         boxes, classes = [], np.zeros(shape[:2], np.int32)
-        for given in canvas.scene.objects[:1]:
+        for given in canvas.frame.objects[:1]:
             found, _ = follow.Follower(canvas.motion).follow(given)
             if len(found.boxes) and by_name and not found.class_names:
                 raise JobError(f"{place}: it picks boxes by their classes' names, and these records have none.")
@@ -96,7 +97,7 @@ def with_labels_shown(augmenter: Any, place: str) -> Step | None:
             corners = found.boxes * (shape[1::-1] * 2)
             boxes = [imgaug.BoundingBox(*box, label=name) for box, name in zip(corners, names, strict=True)]
             for mask, number in zip(found.masks or (), found.class_ids, strict=False):
-                classes[mask > 0] = number
+                classes[mask_pixels(mask, canvas.width, canvas.height) > 0] = number
         labels = {"bounding_boxes": imgaug.BoundingBoxesOnImage(boxes, shape)}
         if by_masks:
             labels["segmentation_maps"] = imgaug.SegmentationMapsOnImage(classes, shape)

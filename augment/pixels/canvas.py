@@ -5,7 +5,7 @@ import numpy as np
 from ...core.errors import BadRecord
 from ...core.images.codec import is_too_large
 from ...core.images.picture import Picture, Pixels
-from ...core.model import Scene
+from ...core.model import Frame
 from .. import geometry
 from ..geometry import Motion, PixelMap, Warp
 from . import lut
@@ -17,11 +17,11 @@ from .warp import Border
 class Canvas:
     """What it shows is its base, put through a table, a resampling and another table, each of which may be absent."""
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene = scene
-        self.width, self.height = scene.picture.width, scene.picture.height
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.width, self.height = frame.picture.width, frame.picture.height
         self.motion = Motion(self.width, self.height)
-        self._base = scene.picture
+        self._base = frame.picture
         self._before: Table | None = None
         self._resampling: Resampling | None = None
         self._after: Table | None = None

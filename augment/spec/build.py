@@ -18,7 +18,7 @@ import numpy as np
 
 from ...core.errors import BadRecord, JobError, suggestion
 from ...core.images.picture import Picture
-from ...core.model import Scene
+from ...core.model import Frame
 from ..compile import compile_step, in_one_line, translation_of
 from ..pixels.canvas import Canvas
 from ..rng import Rng, imgaug
@@ -77,12 +77,12 @@ def _construct(call: Call, try_out: bool) -> Any:
 def _try_out(augmenter: Any, place: str) -> None:
     if translation_of(type(augmenter)).how == "flow":
         return  # its children have been tried, each on its own
-    scene = Scene(Picture.from_pixels(np.arange(48 * 64 * 3).astype(np.uint8).reshape(48, 64, 3)))
+    frame = Frame(Picture.from_pixels(np.arange(48 * 64 * 3).astype(np.uint8).reshape(48, 64, 3)))
     step = compile_step(augmenter, place)
     try:
         with warnings.catch_warnings(action="ignore"):
             for seed in range(_TRIALS if _has_choices(augmenter) else 1):
-                step.run(Canvas(scene), Rng(seed))
+                step.run(Canvas(frame), Rng(seed))
     except BadRecord as error:
         if error.__cause__ is not None:
             raise JobError(f"{place}: imgaug cannot run with these values. {in_one_line(error.__cause__)}") from None

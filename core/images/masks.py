@@ -1,12 +1,15 @@
-"""Polygons and COCO's run lengths, drawn as masks."""
+"""An object's mask, which stays in the form that it came in until its pixels are needed."""
 
 from array import array
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Mask = NDArray[np.uint8]  # of 0 and 1
+from . import codec
+from .png import encode_png
+
+Bitmap = NDArray[np.uint8]  # of 0 and 1
 
 
 class Runs(NamedTuple):
@@ -19,6 +22,7 @@ class Runs(NamedTuple):
 
 class Polygons(NamedTuple):
     rings: "tuple[array[float], ...]"  # x and y in turn
+    size: tuple[float, float] | None = None  # what the picture measures in their units, if those are not its pixels
 
     @classmethod
     def of_box(cls, box: tuple[float, float, float, float]) -> "Polygons":
@@ -31,9 +35,38 @@ class Polygons(NamedTuple):
 
 
 Outline = Runs | Polygons
+Mask = NDArray[Any] | bytes | Outline  # bytes are an encoded image
 
 
-def fill_polygons(polygons: Polygons, width: int, height: int, scale: tuple[float, float] = (1, 1)) -> Mask:
+def mask_pixels(mask: Mask, width: int, height: int) -> NDArray[Any]:
+    """Zero where the object is not. `width` and `height` are its picture's."""
+    if isinstance(mask, Polygons):
+        across, down = mask.size or (width, height)
+        return fill_polygons(mask, width, height, (width / across, height / down))
+    if isinstance(mask, Runs):
+        return fill_runs(mask, int(mask.width), int(mask.height))
+    return _decode_mask(mask) if isinstance(mask, bytes) else mask
+
+
+def mask_bytes(mask: Mask, width: int, height: int) -> bytes:
+    if isinstance(mask, bytes):
+        return mask
+    pixels = mask_pixels(mask, width, height)
+    return encode_png(pixels if pixels.dtype in (np.uint8, np.uint16) else (pixels > 0).view(np.uint8))
+
+
+def _decode_mask(data: bytes) -> NDArray[Any]:
+    """The background may be stored as transparent, as black or as a palette's first entry."""
+    pixels = codec.decode(data)
+    if pixels.shape[2] in (2, 4) and not pixels[..., -1].all():
+        return np.ascontiguousarray(pixels[..., -1])
+    mask = pixels[..., 0] if pixels.shape[2] <= 2 else np.asarray(pixels[..., :3].max(axis=2))
+    if codec.sniff(data) == "jpeg":  # compression leaves faint ripples round an edge, which are not the object
+        return np.where(mask > mask.max() // 2, mask, 0)
+    return codec.decode_indices(data)[..., 0].copy() if codec.palette_of(data) and mask.all() else mask
+
+
+def fill_polygons(polygons: Polygons, width: int, height: int, scale: tuple[float, float] = (1, 1)) -> Bitmap:
     """The pixels whose centres are inside. Drawing libraries add the border, which makes an object a pixel too big."""
     mask = np.zeros((height, width), np.uint8)
     for ring in polygons.rings:
@@ -59,7 +92,7 @@ def fill_polygons(polygons: Polygons, width: int, height: int, scale: tuple[floa
     return mask
 
 
-def fill_runs(runs: Runs, width: int, height: int) -> Mask:
+def fill_runs(runs: Runs, width: int, height: int) -> Bitmap:
     """Raises ValueError, with the cause, where the runs are not those of an image of this size."""
     if (runs.width, runs.height) != (width, height):
         raise ValueError(f"its mask is {runs.width:g}x{runs.height:g} and the image is {width}x{height}")

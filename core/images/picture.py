@@ -1,41 +1,49 @@
-"""One image, held as bytes, as pixels or both, and converted only when the other form is asked for."""
+"""One image, held as a place in a file, as bytes or as pixels, and converted only when another form is asked for."""
 
+import copy
+import functools
+import hashlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import simplejpeg
 from numpy.typing import NDArray
 
 from ..errors import BadRecord
+from ..storage.location import Blob, checksum, fetch
 from . import codec
 from .png import encode_png
 
 Pixels = NDArray[Any]
 
-_TENSORFLOW_READS = ("jpeg", "png", "gif", "bmp")
+LARGE_BYTES = 32 << 10  # from this size, a copy of an image costs more than a reference to it
+_WIDELY_READ = ("jpeg", "png", "bmp")
+
 # By EXIF orientation: whether to transpose, and then the steps along the rows and the columns.
 _TURNS = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1, -1), 7: (1, -1, -1), 8: (1, -1, 1)}
 
 
 class Picture:
-    """Never changes once made, so threads, copies and overlapping windows may share one and its decodes."""
+    """What it shows never changes, so threads, copies and overlapping windows may share one and its decodes."""
+
+    # Defaults, which a pickle then need not hold.
+    blob: Blob | None = None  # where its bytes lie
+    is_checked = False  # known to decode
+    _data: bytes | None = None
+    _info: codec.ImageInfo | None = None
+    _turn = 1
+    _palette = b""
+    _pixels: Pixels | None = None
+    _shared: "tuple[object, Picture] | None" = None
 
     def __init__(self, height: int, width: int, channels: int, lossy: bool) -> None:
         self.height, self.width, self.channels = height, width, channels
         self.lossy = lossy  # it comes from a JPEG, and so is written as one
-        self._data: bytes | None = None
-        self._info: codec.ImageInfo | None = None
-        self._turn = 1
-        self._palette = b""
-        self._pixels: Pixels | None = None
-        self._reduced: dict[int, Pixels | None] = {}
-        self._shared: tuple[object, Picture] | None = None
 
     @classmethod
-    def from_bytes(cls, data: bytes, upright: bool = False) -> "Picture":
+    def from_bytes(cls, data: bytes, upright: bool = False, info: codec.ImageInfo | None = None) -> "Picture":
         """`upright` applies the orientation tag, as a viewer does and TensorFlow does not."""
-        info = codec.probe(data)
+        info = info or codec.probe(data)
         turn = info.orientation if upright else 1
         height, width = (info.width, info.height) if upright and info.is_sideways else (info.height, info.width)
         picture = cls(height, width, info.channels, lossy=info.format == "jpeg")
@@ -48,7 +56,6 @@ class Picture:
         layer = cls.from_bytes(data, upright)
         if palette := codec.palette_of(data):
             layer.channels, layer._palette = 1, palette
-            layer._pixels = _turned(codec.decode_indices(data), layer._turn)
         return layer
 
     @classmethod
@@ -58,16 +65,93 @@ class Picture:
             raise BadRecord("unsupported image", f"an array of shape {pixels.shape} is not height x width x channels")
         pixels = np.atleast_3d(pixels)
         picture = cls(pixels.shape[0], pixels.shape[1], pixels.shape[2], lossy)
-        picture._pixels = pixels
+        picture._pixels, picture.is_checked = pixels, True
         return picture
 
     @property
     def pixels(self) -> Pixels:
         """Height x width x channels, in RGB order. Shared: copy before writing to it."""
         if self._pixels is None:
-            assert self._data is not None
-            self._pixels = _turned(codec.decode(self._data), self._turn)
+            decode = codec.decode_indices if self._palette else codec.decode
+            self._pixels, self.is_checked = _turned(decode(self.data), self._turn), True
         return self._pixels
+
+    @property
+    def data(self) -> bytes:
+        """The bytes of a picture that `is_encoded`."""
+        if self._data is None:
+            assert self.blob
+            self._data = next(fetch([self.blob]))
+        return self._data
+
+    @data.setter
+    def data(self, fetched: bytes) -> None:
+        self._data = fetched
+
+    @property
+    def is_at_hand(self) -> bool:
+        return self._data is not None or self._pixels is not None
+
+    @property
+    def is_encoded(self) -> bool:
+        return self._info is not None
+
+    @property
+    def is_turned(self) -> bool:
+        """Whether it is shown, and labelled, as its orientation tag turns it."""
+        return self._turn != 1
+
+    @property
+    def info(self) -> codec.ImageInfo:
+        """With the height and width that its labels refer to. Bare pixels have the format "raw"."""
+        if self._info is None:
+            return codec.ImageInfo("raw", self.height, self.width, self.channels, self.dtype.itemsize * 8, 1)
+        return self._info._replace(height=self.height, width=self.width) if self.is_turned else self._info
+
+    @property
+    def size(self) -> int:
+        """In bytes, as it is held."""
+        if self.is_encoded:
+            return self.blob.length if self.blob else len(self.data)
+        return self.height * self.width * self.channels * self.dtype.itemsize
+
+    @functools.cached_property
+    def digest(self) -> int:
+        return self.blob.checksum if self.blob else checksum(self.data if self.is_encoded else self.pixels.tobytes())
+
+    @functools.cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+    def keep_sha256(self, like: "Picture | None" = None) -> None:
+        """Work it out while the bytes are at hand, to save reading them again. With `like`, only if that has one."""
+        if self.is_encoded and (like is None or "sha256" in vars(like)):
+            _ = self.sha256
+
+    def stored_at(self, blob: Blob | None) -> Self:
+        """The same picture, without its decodes. Its bytes lie at `blob`."""
+        picture = copy.copy(self)
+        picture.blob, picture._data = blob, self._data if blob or not self.blob else self.data
+        return picture
+
+    def as_stored(self) -> "Picture":
+        """With its orientation tag not applied."""
+        return Picture.from_bytes(self.data).stored_at(self.blob) if self.is_turned else self
+
+    def check(self) -> None:
+        """Raises BadRecord unless it decodes."""
+        if not self.is_checked:
+            codec.check_decodes(self.data)
+            self.is_checked = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what can be read or decoded again."""
+        unneeded = ("_reduced", "_shared", "_pixels" if self.is_encoded else "", "_data" if self.blob else "")
+        return {name: value for name, value in vars(self).items() if name not in unneeded}
+
+    @functools.cached_property
+    def _reduced(self) -> dict[int, Pixels | None]:
+        return {}
 
     @property
     def dtype(self) -> "np.dtype[Any]":
@@ -83,11 +167,12 @@ class Picture:
         """The pixels averaged down by a power of two where the decoder does that in passing, and by which."""
         factor = min(up_to, 8)
         # The decoder is told a size, not a factor, and in a tiny picture several factors give the same size.
-        if factor > 1 and self._data and self.lossy and self._turn == 1 and min(self.height, self.width) >= 64:
+        if factor > 1 and self.is_encoded and self.lossy and self._turn == 1 and min(self.height, self.width) >= 64:
             if factor not in self._reduced:
                 size = -(-self.height // factor), -(-self.width // factor)
-                self._reduced[factor] = codec.decode_plain_jpeg(self._data, self.channels, *size)
+                self._reduced[factor] = codec.decode_plain_jpeg(self.data, self.channels, *size)
             if (pixels := self._reduced[factor]) is not None:
+                self.is_checked = True
                 return pixels, factor
         return self.pixels, 1
 
@@ -100,12 +185,22 @@ class Picture:
 
     def encode(self, jpeg_quality: int) -> bytes:
         """The bytes it came from where they will do; else JPEG if they were JPEG, and otherwise PNG."""
-        if self._data and self._info and self._turn == 1 and self._info.format in _TENSORFLOW_READS:
-            return self._data if self._info.orientation == 1 else codec.without_orientation(self._data)
+        if self._info and self._turn == 1 and self._info.format in _WIDELY_READ:
+            return self.data if self._info.orientation == 1 else codec.without_orientation(self.data)
         if self.lossy and self.channels in (1, 3):
+            import simplejpeg
+
             space, sampling = ("GRAY", "Gray") if self.channels == 1 else ("RGB", "420")
             return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(self.pixels), jpeg_quality, space, sampling))
         return encode_png(self.pixels, self._palette)
+
+    def encoded(self, jpeg_quality: int) -> "Picture":
+        """In bytes that every decoder reads alike. It is this same picture if its own are such."""
+        if self._info and self._info.orientation == 1 and self._info.format in _WIDELY_READ:
+            return self
+        picture = (Picture.from_layer if self._palette else Picture.from_bytes)(self.encode(jpeg_quality))
+        picture.is_checked = self.is_checked
+        return picture
 
 
 def _turned(pixels: Pixels, orientation: int) -> Pixels:

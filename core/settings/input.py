@@ -17,6 +17,7 @@ class InputSettings(Section):
     annotations: Pattern | Literal[False] | None = None  # False: none are looked for
     label_map: PathText | None = None
     max_rejects: int | str = 0
+    check_images: bool = True
 
     @field_validator("layout", mode="before")
     @classmethod

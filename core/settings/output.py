@@ -12,6 +12,7 @@ MAX_SHARDS = 99_999  # what five digits in a shard's name can count
 
 class OutputSettings(Section):
     path: PathText
+    format: Annotated[Literal["tfrecord"], AnyCase] = "tfrecord"
     name: FileName = "data"
     shards: Annotated[Count, Field(le=MAX_SHARDS)] | None = None
     shard_size: Annotated[ByteSize, Field(ge=1000)] = ByteSize(128_000_000)

@@ -20,6 +20,11 @@ class WindowSettings(Section):
     max_gap: Count | None = None
     tail: Annotated[Literal["keep", "pad", "drop"], AnyCase] = "keep"
 
+    @property
+    def overlap(self) -> int:
+        """The frames that a window shares with the next."""
+        return max(0, self.size - self.stride) if self.size and self.stride else 0
+
     @field_validator("key")
     @classmethod
     def _check_key(cls, pattern: str | None) -> str | None:

@@ -15,7 +15,8 @@ from ...records.layout.detect import ONE_IMAGE_FORMS, without_step
 from ...records.layout.find_boxes import CLASS_NAME, USUAL_PREFIXES
 from ...records.layout.spatial_names import boxes_draft
 from ...stages.checks import lists_by_box
-from .tally import Tally
+from ...stages.input_facts import InputFacts
+from .tally import Seen, Tally
 
 _WINDOW = 3
 
@@ -28,7 +29,7 @@ def job_text(settings: InputSettings, tally: Tally, keys: Mapping[str, Any], gue
         *_input(settings, ledger),
         *_layout(settings.layout, tally, guessed, is_cut=window[:1] == ["window:"]),
         *window,
-        *_augment(tally, can_move=not ledger.total("input", "unmovable")),
+        *_augment(tally, can_move=not ledger.of(InputFacts).unmovable),
         "output:",
         f"  path: {_unused_name(settings)}",
     ]
@@ -48,7 +49,7 @@ def _input(settings: InputSettings, ledger: Ledger) -> Iterator[str]:
     for key in ("annotations", "label_map"):
         if (path := getattr(settings, key)) is not None:
             yield f"  {key}: {_value(path)}"
-    if 0 < (bad := ledger.total("records", "rejected")) < ledger.total("records", "read"):
+    if 0 < (bad := ledger.records_rejected.total()) < ledger.records_read:
         yield f"  max_rejects: {bad}  # the bad records, which are set aside in rejects/"
 
 
@@ -58,16 +59,16 @@ def _layout(layout: LayoutMapping | str, tally: Tally, guessed: str | None, is_c
     per_object = lists_by_box(ledger, is_cut)
     if "label" not in mapping and len(labels := list(filter(CLASS_NAME.fullmatch, per_object))) == 1:
         mapping["label"] = per_object.pop(per_object.index(labels[0]))
-    added = {"per_object": per_object, "keep": list(ledger.by("input", "uncuttable")) if is_cut else []}
+    added = {"per_object": per_object, "keep": sorted(ledger.of(InputFacts).uncuttable) if is_cut else []}
     mapping |= {key: [*mapping.get(key, ()), *names] for key, names in added.items() if names}
-    unmovable = list(ledger.by("input", "unmovable"))
+    unmovable = sorted(ledger.of(InputFacts).unmovable)
     if mapping or unmovable:
         yield f"  layout:  # a guess, so check it: {guessed}" if guessed else "  layout:"
         yield from (f"    {key}: {_value(value)}" for key, value in mapping.items())
         yield from _to_fill_in(unmovable, tally) if unmovable else ()
     elif layout != "auto" and isinstance(layout, str):
         yield f"  layout: {layout}"
-    elif ledger.total("records", "rejected", "no image") == ledger.total("records", "read") > 0:
+    elif ledger.records_rejected["no image"] == ledger.records_read > 0:
         yield "  # No record has an image that can be recognised. If a feature holds one, fill this in:"
         yield "  # layout:"
         yield "  #   image: NAME"
@@ -90,11 +91,11 @@ def _to_fill_in(names: list[str], tally: Tally) -> Iterator[str]:
 
 
 def _window(ledger: Ledger, keys: Mapping[str, Any]) -> Iterator[str]:
-    is_sequence = any(form not in ONE_IMAGE_FORMS for _, form, _ in ledger.paths("input", "layout"))
+    is_sequence = any(form not in ONE_IMAGE_FORMS for _, form, _ in ledger.of(InputFacts).layouts)
     can_be_cut = not (keys["duplicates"] or keys["unnumbered"] or keys["unnamed"])
-    if ledger.total("problems", "feature with several types"):  # which one feature list cannot hold
+    if ledger.of(Seen).problems["feature with several types"]:  # which one feature list cannot hold
         return
-    if ledger.total("problems", "mixed layouts"):
+    if ledger.of(Seen).problems["mixed layouts"]:
         yield "window:"
         yield "  size: 1  # writes all the input's layouts as one"
         if keys["duplicates"]:

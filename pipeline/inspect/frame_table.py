@@ -2,6 +2,7 @@
 
 import itertools
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.hashing import hash64
-from ...core.ledger import Origin
+from ...core.model import Clip, Frame, Origin
+from ...core.names import last_number
 from ...core.storage.location import checksum
 from ...core.values import texts
-from ...records.clips import Frame
-from ...stages.keys import last_number
-from ...stages.parse import Decoded
+from ...records.frames import is_earlier_padding
 from .tally import MOST_EXAMPLES, MOST_KEYS, Tally
 
 _ABSENT = 0  # in place of a hash
@@ -28,14 +28,14 @@ _LEAST_FRAMES = 3  # a key, on average, in what looks like video
 _LEAST_IN_STEP = 0.75
 
 
-def rows_of(records: Sequence[Decoded], keys: dict[int, tuple[str, str]]) -> Iterator[tuple[str, NDArray[Any]]]:
+def rows_of(records: Sequence[Clip], keys: dict[int, tuple[str, str]]) -> Iterator[tuple[str, NDArray[Any]]]:
     """For each file. The first few keys are put in `keys`."""
     for file, own in itertools.groupby(records, lambda one: one.origin.file):
-        frames = ((one, frame) for one in own for frame in one.clip.frames)
-        yield file, np.array([_row(one, frame, keys) for one, frame in frames if not frame.is_padding], _ROW)
+        frames = ((one, frame) for one in own for frame in one.frames)
+        yield file, np.array([_row(one, frame, keys) for one, frame in frames if not is_earlier_padding(frame)], _ROW)
 
 
-def _row(decoded: Decoded, frame: Frame, keys: dict[int, tuple[str, str]]) -> tuple[int, ...]:
+def _row(clip: Clip, frame: Frame, keys: dict[int, tuple[str, str]]) -> tuple[int, ...]:
     key = stream = filename = image = _ABSENT
     number = _NONE
     if name := frame.name:
@@ -44,10 +44,11 @@ def _row(decoded: Decoded, frame: Frame, keys: dict[int, tuple[str, str]]) -> tu
         number = _NONE if slot.number is None else slot.number % 10**18
         if len(keys) < MOST_KEYS:
             keys.setdefault(key, (slot.key, name))
-    ids = [text for feature in _IDS for text in texts(frame.features.get(feature, [])) if text]
-    if len(decoded.clip.frames) == 1 and isinstance(data := frame.features[frame.layout.image], list):
-        image = checksum(data[0]) << 32 | zlib.crc32(data[0])  # two different polynomials, and far faster than a digest
-    _, record, offset = decoded.origin
+    ids = [text for feature in _IDS for text in texts(frame.extras.get(feature, [])) if text]
+    if len(clip.frames) == 1:
+        data = frame.picture.data if frame.picture.is_encoded else frame.picture.pixels.tobytes()
+        image = checksum(data) << 32 | zlib.crc32(data)  # two different polynomials, and far faster than a digest
+    _, record, offset, *_ = frame.origin
     shape = zlib.crc32(repr(frame.image[:5]).encode())
     where = record, _NONE if offset is None else offset
     return *where, number, shape, key, stream, filename, hash64(ids[0]) if ids else _ABSENT, image
@@ -69,9 +70,9 @@ class Frames:
             _, firsts, alike = np.unique(hashes, return_index=True, return_inverse=True)
             repeats = np.flatnonzero((firsts[alike] != np.arange(len(hashes))) & (hashes != _ABSENT))
             for row in repeats[:MOST_EXAMPLES]:
-                earlier = self._origin(firsts[alike[row]]).within("")
+                earlier = self._origin(firsts[alike[row]]).short
                 self._tally.note(f"repeated {column}", self._origin(row), f"the same as in {earlier}")
-            self._tally.ledger.add("problems", f"repeated {column}", count=len(repeats[MOST_EXAMPLES:]))
+            self._tally.seen.problems += Counter({f"repeated {column}": len(repeats[MOST_EXAMPLES:])})
 
     def keys(self) -> dict[str, Any]:
         """How the default rule, that a name's last number is its frame, would group the frames."""

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...core.errors import BadRecord
+from ...core.ledger import Ledger
 from ...core.settings.input import InputSettings
 from ...core.settings.layout import LayoutMapping
 from ...records.example import Record, decode
 from ...records.layout.detect import find_layout, signature_of, without_step
 from ...records.parser import Parser
-from ...sources import reading
-from ...sources.discover import Inputs
+from ...sources.base import Source, StoredRecord
 
 _SAMPLE_BYTES, _SAMPLE_FILES, _SAMPLE_RECORDS = 1 << 20, 3, 20
 _SMALLEST_SIDE = 8
@@ -24,10 +24,11 @@ class Guess(NamedTuple):
     reason: str  # what the user has to check
 
 
-def guess_layout(inputs: Inputs, settings: InputSettings) -> Guess | None:
+def guess_layout(source: Source, settings: InputSettings) -> Guess | None:
     """The first mapping that mends most of the input's first records."""
-    shards = [one for one in reading.sources(inputs) if isinstance(one, reading.Shard) and one.file.size]
-    stored = [one for shard in shards[:_SAMPLE_FILES] for one in reading.read_start(shard, _SAMPLE_BYTES).items]
+    parts = [part for part in source.parts(_SAMPLE_BYTES) if part.size][:_SAMPLE_FILES]
+    items = (item for part in parts for item in part.head(_SAMPLE_BYTES, _SAMPLE_RECORDS).read(Ledger()))
+    stored = [item for item in items if isinstance(item, StoredRecord)]
     records = [one for one in decode(one.data for one in stored[:_SAMPLE_RECORDS]) if isinstance(one, Record)]
     bad = [record for record in records if _fault(record, settings.layout)]
     given = settings.layout if isinstance(settings.layout, LayoutMapping) else LayoutMapping()

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 
 from ...core.errors import JobError
 from ...core.label_map import LabelMap
-from ...core.ledger import Origin
+from ...core.model import NO_CLASS, Clip, Frame, Origin
 from ...core.values import Values, kind, same, texts
-from ...records.clips import Frame
-from ...records.layout.box_set import NO_CLASS
+from ...records.features import IMAGE_CLASSES
+from ...records.frames import to_features
 from ...records.layout.image_metadata import describe
-from ...sinks.stats import IMAGE_CLASSES
 from ...stages import checks
-from ...stages.parse import Decoded
 from .tally import Tally
 
 _STORED = "A run stores the true value."
@@ -42,21 +40,21 @@ _short = reprlib.Repr()
 _short.maxstring = 70
 
 
-def look_at(decoded: Decoded, tally: Tally) -> None:
+def look_at(clip: Clip, empty_boxes: list[str], unmovable: list[str], tally: Tally) -> None:
     """Each problem counts once for a record."""
-    origin, clip = decoded.origin, decoded.clip
+    origin = clip.origin
     found: dict[str, str] = {}
-    if clip.empty_boxes:
-        found["zero-area box"] = f"{len(clip.empty_boxes)} of class {_shown(sorted(set(clip.empty_boxes)))}"
-    if unmovable := sorted(set(clip.unmovable())):
+    if empty_boxes:
+        found["zero-area box"] = f"{len(empty_boxes)} of class {_shown(sorted(set(empty_boxes)))}"
+    if unmovable:
         found["feature that would not move"] = _shown(unmovable)
     for step, frame in enumerate(clip.frames):
-        tally.ledger.add("images", *frame.image[:5])
-        tally.ledger.add("boxes a frame", frame.box_count)
+        tally.seen.images[(frame.form and frame.form.raw) or frame.image.format, *frame.image[1:5]] += 1
+        tally.seen.boxes_in_a_frame[frame.box_count] += 1
         for problem, detail in (*_image_faults(frame), *_class_faults(frame, origin, tally)):
             found.setdefault(problem, f"in step {step}, {detail}" if clip.frames[1:] else detail)
         if not frame.box_count:
-            tally.ledger.add_each("image classes", of=_image_classes(frame))
+            tally.seen.image_classes.update(_image_classes(frame))
     for problem, detail in found.items():
         tally.note(problem, origin, detail)
 
@@ -89,28 +87,28 @@ def look_at_whole(tally: Tally, label_map: LabelMap | None) -> None:
 
 
 def _image_faults(frame: Frame) -> Iterator[tuple[str, str]]:
-    for name, role in frame.derived.items():
+    written = to_features(frame) if frame.form else None
+    for name, role in written.derived.items() if written else ():
+        assert written
         stored = frame.value(name)
-        true = describe(role, stored, frame.image, frame.features[frame.layout.image])
+        true = describe(role, stored, written.image, written.features[written.layout.image])
         if not same(stored, true) and [text.lower() for text in texts(stored)] != texts(true):
             yield f"wrong stored {_WRONG.get(role, role)}", f"{name!r} is {_values(stored)}, not {_values(true)}"
     if frame.image.orientation != 1:
-        meant = "as shown" if frame.as_shown else "as stored"
+        meant = "as shown" if frame.picture.is_turned else "as stored"
         yield "EXIF orientation", f"it is {frame.image.orientation}, and the picture is taken {meant}"
 
 
 def _class_faults(frame: Frame, origin: Origin, tally: Tally) -> Iterator[tuple[str, str]]:
-    if not frame.boxes or not (count := len(frame.boxes[0])):
+    if not frame.objects or not len(objects := frame.objects[0]):
         return
-    box_set = frame.layout.box_sets[0]
-    ids, names = (frame.features.get(name or "", []) for name in (box_set.label, box_set.text))
-    numbers = list(map(int, ids)) if kind(ids) == "int64" else []
-    for pair in zip(numbers, texts(names), strict=False):
+    for pair in zip(objects.class_ids, objects.class_names, strict=False):
         tally.classes.setdefault(pair, origin)
-    if frame.layout.name in _OF_THE_DETECTION_API:
-        if 0 in numbers:
-            yield "class id 0", f"object {numbers.index(0)} of {box_set.label!r}"
-        if NO_CLASS in (classes := box_set.classes(frame.features, count)) and not _image_classes(frame):
+    if frame.form and frame.form.layout.name in _OF_THE_DETECTION_API:
+        box_set = frame.form.layout.box_sets[0]
+        if 0 in objects.class_ids:
+            yield "class id 0", f"object {objects.class_ids.index(0)} of {box_set.label!r}"
+        if NO_CLASS in (classes := objects.classes) and not _image_classes(frame):
             yield "box without a class", f"object {classes.index(NO_CLASS)} of {box_set.coordinates[0]!r}"
 
 

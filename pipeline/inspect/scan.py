@@ -1,11 +1,11 @@
 """Reads all of an input as a run would, on every core, and keeps only counts and a few examples."""
 
 import contextlib
-import functools
+import itertools
 import multiprocessing
+import operator
 import os
 import signal
-import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -13,52 +13,58 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import Any
 
 from ...core.errors import AugbeamError, BadRecord
+from ...core.ledger import Ledger
 from ...core.process import usable_cores
-from ...core.storage.location import LocalFile, Location
-from ...records.example import decode
-from ...records.parser import Parser
-from ...sources import reading
-from ...sources.discover import Inputs
-from ...stages.parse import Decoded, decode_batch
+from ...core.progress import Phase
+from ...core.storage.location import LocalFile
+from ...records.example import Record, decode
+from ...records.frames import to_features
+from ...sources.base import Part, Source, StoredRecord, part_bytes
+from ...stages.input_facts import InputFacts
+from ...stages.parse import parse
 from ..progress_bar import watching
 from .frame_table import rows_of
 from .problems import look_at
 from .tally import Tally
 
+_AT_ONCE = 16
 _WORTH_PROCESSES = 8 << 20  # bytes; less is read before they have started
 
 
-def survey(inputs: Inputs, parser: Parser, shows_progress: bool) -> Tally:
+def survey(source: Source, shows_progress: bool) -> Tally:
     whole = Tally()
     with (
         tempfile.TemporaryDirectory(prefix="augbeam-") as folder,  # for unpacking compressed shards
-        _mapper(inputs.size >= _WORTH_PROCESSES) as each,
-        watching(inputs.size, shows_progress) as progress,
+        _mapper(source.size >= _WORTH_PROCESSES) as each,
+        watching(source.size, shows_progress) as progress,
     ):
-        work = LocalFile(folder)
-        divide = functools.partial(reading.divide, size=reading.piece_bytes(inputs), work=work)
-        pieces = [piece for own in each(divide, reading.sources(inputs, upright=True)) for piece in own]
-        for tally in each(functools.partial(_survey_piece, parser=parser, work=work), pieces):
-            progress.report(tally.ledger)
+        size = part_bytes(source.size)
+        divide = operator.methodcaller("divide", size, LocalFile(folder))
+        parts = [part for own in each(divide, source.parts(size)) for part in own]
+        for part, tally in zip(parts, each(_survey_part, parts), strict=True):
+            progress.report(Phase.READING, part.size)
             whole.merge(tally)
     return whole
 
 
-def _survey_piece(piece: reading.Stretch | reading.Album, parser: Parser, work: Location) -> Tally:
-    tally = Tally()
-    # `read` would also copy an album's images to a work file.
-    batches = (
-        [reading.read_start(piece, sys.maxsize)] if isinstance(piece, reading.Album) else reading.read(piece, work)
-    )
-    for batch in batches:
-        stored = (record for record in decode(one.data for one in batch.items) if not isinstance(record, BadRecord))
-        tally.count_features(stored)  # as they are stored, which parsing would fill in or leave out
-        results = decode_batch(batch.items, batch.ledger, parser, check_pixels=True)
-        good = [one for one in results if isinstance(one, Decoded)]
-        for one in good:
-            look_at(one, tally)
-        tally.rows += rows_of(good, tally.keys)
-        tally.take(batch.ledger, {one.origin.file for one in batch.items})
+def _survey_part(part: Part) -> Tally:
+    tally, ledger = Tally(), Ledger()
+    items, files = part.read(ledger), set[str]()
+    while batch := list(itertools.islice(items, _AT_ONCE)):
+        stored = decode(item.data for item in batch if isinstance(item, StoredRecord))
+        tally.count_features(one for one in stored if not isinstance(one, BadRecord))  # parsing would change them
+        clips = []
+        for item in batch:
+            for clip in parse([item], own := Ledger(), check_pixels=True):
+                empty_boxes = [name for _, name in own.boxes.dropped.elements()]
+                look_at(clip, empty_boxes, sorted(own.of(InputFacts).unmovable), tally)
+                clips.append(clip)
+            ledger.merge(own)
+            files.add(item.origin.file)
+        made = (to_features(frame) for clip in clips for frame in clip.frames if frame.form is None)
+        tally.count_features(Record(one.described(one.features)) for one in made)
+        tally.rows += rows_of(clips, tally.keys)
+    tally.take(ledger, files)
     return tally
 
 

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from ...core.ledger import Ledger, Origin
+from ...core.ledger import Ledger, counter
+from ...core.ledger import Tally as Counts
+from ...core.model import Origin
 from ...core.values import Values, kind
 from ...records.example import Record
 
@@ -46,6 +48,14 @@ class FeatureTally:
 
 
 @dataclass
+class Seen(Counts):
+    problems: Counter[str] = counter()
+    images: Counter[tuple[Any, ...]] = counter()  # format, height, width, channels and bits
+    boxes_in_a_frame: Counter[int] = counter()
+    image_classes: Counter[str] = counter()
+
+
+@dataclass
 class Tally:
     ledger: Ledger = field(default_factory=Ledger)
     features: dict[tuple[str, bool, str], FeatureTally] = field(default_factory=dict)  # name, is a list, kind
@@ -55,8 +65,12 @@ class Tally:
     rows: list[tuple[str, NDArray[Any]]] = field(default_factory=list)  # a file, and a row for each of some frames
     files: set[str] = field(default_factory=set)  # those that hold anything
 
+    @property
+    def seen(self) -> "Seen":
+        return self.ledger.of(Seen)
+
     def note(self, problem: str, origin: Origin | None, detail: str) -> None:
-        self.ledger.add("problems", problem)
+        self.seen.problems[problem] += 1
         self._keep(problem, [Example(origin, detail)])
 
     def count_features(self, records: Iterable[Record]) -> None:
@@ -79,7 +93,7 @@ class Tally:
 
     def take(self, ledger: Ledger, files: set[str]) -> None:
         """The account of a batch, which was read from these files."""
-        self.ledger.counts.update(ledger.counts)
+        self.ledger.merge(replace(ledger, rejects=[]))
         self.files |= files | {reject.origin.file for reject in ledger.rejects}
         for reject in ledger.first_rejects():
             self._keep(reject.reason, [Example(reject.origin, reject.detail)])

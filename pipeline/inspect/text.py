@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ...core.ledger import Origin
+from ...core.model import Origin
 from ...records.layout.detect import without_step
 from ..report.units import counted, printable, size
 
@@ -107,7 +107,7 @@ def _problems(findings: Findings) -> Iterator[str]:
         yield f"  {problem['problem']}: {problem['count']:,}. {problem['advice'] or effect}".rstrip()
         said = None
         for one in (shown := problem["examples"][:_MOST_EXAMPLES]):
-            place = Origin(one["file"], one["record"], one["offset"]).within("") if one["file"] else ""
+            place = Origin(one["file"], one["record"], one["offset"]).short if one["file"] else ""
             detail = "likewise" if one["detail"] == said and len(one["detail"]) > _LONGEST_CELL else one["detail"]
             yield f"    {place}: {detail}" if place else f"    {detail}"
             said = one["detail"]

@@ -1,137 +1,150 @@
-"""What a whole job will write and how long it will take, from making some of its records."""
+"""What a whole job will write and how long it will take, from running it on a sample."""
 
-import random
+import json
+import pickle
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-from ...core.ledger import Ledger
+from ...core.errors import DataError, JobError
+from ...core.ledger import Ledger, Reject
+from ...core.manifest import Manifest, read_manifest
+from ...core.model import Clip
 from ...core.process import usable_cores
-from ...core.storage.location import Blob, Location, fetch, spool
-from ...records.compression import gzipped
-from ...stages.render import Renderer
-from ...stages.shuffle import Share
-from ...stages.window import Group
-from ..job import Job
-from .sample import LONGEST, Sample, head
+from ...core.progress import Phase, Progress
+from ...core.storage.location import Location
+from ...stages.keys import with_key
+from ...transforms.lineage import Input
+from ..graph import build
+from ..plan import Plan, first_clips
+from ..report.gallery import Comparison, Palette, gallery
+from .sample import Sample
+from .trial import LONGEST, NOT_TRIED, Choice, Limits, Trial, read_choice
+
+Run = Callable[[Callable[[Any], object]], object]  # builds a graph and runs it, in this process
 
 TRIAL_SECONDS = 2.0
 MOST_COPIES = 4
-_NEIGHBOURS = 24  # frames of overlapping windows that are made together, to share decodes as in a run
-_SHARD_BYTES = 8 << 20
-_BEAM_SECONDS = 1.0  # to import Beam and start a graph
 _BUSY = 0.85  # the share of a run for which its cores do the work that the trial times
+_SHOWN = "shown.pickle"
 
 
-@dataclass
-class Estimate:
-    records: float = 0
-    frames: float = 0
-    boxes: float = 0  # that go into the recipe, or past it
-    lost: float = 0
-    bytes: float = 0
-    core_seconds: float = 0
-    cores: int = 1
-    is_exact: bool = True  # every record was made, so the counts are the run's
-    tried: Ledger = field(default_factory=Ledger)  # of the records that were made
-    lossy: list[Group] = field(default_factory=list)  # those that lost a box
-
-    def seconds(self, start_up: float) -> float:
-        return start_up + _BEAM_SECONDS + self.core_seconds / (self.cores * _BUSY)
+class Estimate(NamedTuple):
+    manifest: Manifest  # of the trial
+    gallery: Any
+    rejects: list[Reject]
+    is_scattered: bool  # the frames of most windows were not all in the sample
+    is_exact: bool  # every record was made, so the counts are the run's
+    records: float
+    frames: float
+    boxes: float
+    bytes: float
+    seconds: float
+    cores: int
 
 
-class _Trial(NamedTuple):
-    ledger: Ledger
-    lossy: list[Group]
-    bytes: float  # written, for each byte that a record is made from
-    seconds: float  # of processor time, likewise
+@dataclass(frozen=True)
+class _Clock(Progress):
+    """Notes the processor time at each report."""
+
+    def report(self, phase: Phase, done: int = 0, planned: int = 0) -> None:
+        with open(str(self.path), "a") as lines:
+            lines.write(json.dumps([phase, time.process_time()]) + "\n")
 
 
-def estimate(job: Job, sample: Sample, renderer: Renderer) -> Estimate:
-    total = Estimate(core_seconds=sample.seconds * sample.scale, is_exact=sample.is_whole)
-    window, scale = sample.window, sample.scale
-    total.cores = min(usable_cores(), max(1, round(len(sample.groups) * scale)))  # a record is made on one
-    if window and window.size and sample.is_scattered:  # every window is taken to be full
-        scale *= window.size / (window.stride or window.size)
-    for split, groups, share in _arms(job, sample):
-        copies = len(renderer.copies(split))
-        times = scale * share * copies
-        frames = sum(group.frames for group in groups) * times
-        total.frames += frames
-        total.records += frames / (window.size or 1) if window and sample.is_scattered else len(groups) * times
-        total.boxes += (boxes := sum(len(entry.classes) for group in groups for entry in group.padded) * times)
-        trial, weight = _try(job, groups, renderer), sum(map(_weight, groups)) * times
-        total.lost += boxes * trial.ledger.total("boxes", "lost") / (trial.ledger.total("boxes", "copied") or 1)
-        total.bytes += trial.bytes * weight
-        total.core_seconds += trial.seconds * weight
-        total.is_exact &= trial.ledger.total("frames", "written") == round(frames)
-        total.tried.merge(trial.ledger)
-        total.lossy += trial.lossy
-    return total
+def estimate(plan: Plan, sample: Sample, run: Run) -> Estimate:
+    """Raises what a run would on these records, but for having too many bad ones."""
+    window, folder = plan.job.window, plan.target.folder
+    if sample.is_whole or not window or (window.size or 1) == 1:
+        return _estimate(plan, sample, run, folder / "1", is_scattered=False)[0]
+    try:
+        found, choice = _estimate(plan, sample, run, folder / "1", is_scattered=False)
+        totals = found.manifest.ledger.frames
+        if 2 * choice.steady_frames >= totals.read - totals.dropped.get("between windows", 0):
+            return found
+    except JobError:
+        pass  # perhaps every window was too short; if it was something else, it is raised again below
+    loose = window.model_copy(update={"stride": None, "max_gap": None, "tail": "keep"})
+    found, _ = _estimate(
+        replace(plan, job=plan.job.model_copy(update={"window": loose})), sample, run, folder / "2", True
+    )
+    repeats = (window.size or 1) / (window.stride or window.size or 1)  # every window is taken to be full
+    frames, boxes, size = (value * repeats for value in (found.frames, found.boxes, found.bytes))
+    return found._replace(records=frames / (window.size or 1), frames=frames, boxes=boxes, bytes=size)
 
 
-def _arms(job: Job, sample: Sample) -> Iterator[tuple[str | None, list[Group], float]]:
-    """The split that is augmented, and the rest: each with groups like its own, and its size over theirs."""
-    first, *others = job.splits
-    if not job.split or not others:
-        yield first, sample.groups, 1
-    elif sample.is_whole:
-        yield first, [group for group in sample.groups if group.split == first], 1
-        yield others[0], [group._replace(split=others[0]) for group in sample.groups if group.split != first], 1
-    else:  # the sample has too few keys to tell the shares by
-        share = next(iter(job.split.values())) / sum(job.split.values())
-        for split, own in ((first, share), (others[0], 1 - share)):
-            yield split, [group._replace(split=split) for group in sample.groups], own
+def _estimate(plan: Plan, sample: Sample, run: Run, folder: Location, is_scattered: bool) -> tuple[Estimate, Choice]:
+    job, short = plan.job, _shortened(plan, folder)
+    limits = Limits(
+        _bytes_in_time(short, sample), job.window.size if job.window else None, None if sample.is_whole else job.split
+    )
+    (clock := folder / "clock").write(b"")
+    given = Input(short.job.input, sample, folder / "work", _Clock(clock.path), True, is_sample=not sample.is_whole)
+    start = time.process_time()
+    run(lambda pipeline: build(pipeline, short, given, Trial(limits, folder / "choice")))
+    manifest, choice = read_manifest(short.target.folder), read_choice(folder / "choice")
+    times: dict[str, list[float]] = {}
+    for phase, seconds in map(json.loads, clock.read().splitlines()):
+        times.setdefault(phase, []).append(seconds)
+    reading = times[Phase.READING][-1] - times[Phase.READING][0]
+    making = times[Phase.WRITING][-1] - (times.get(Phase.AUGMENTING) or times[Phase.ENCODING])[0]
+    start_up = start + (time.process_time() - start - reading - making)
+
+    records = frames = boxes = size = 0.0
+    first_split, is_exact = next(iter(job.split or [None])), sample.is_whole
+    for split, whole, tried in choice.by_split:
+        scale = sample.scale * (plan.copies / short.copies if split == first_split else 1)
+        own = manifest.ledger.splits.get(split or "")
+        records += (own.records if own else manifest.ledger.records.written) * scale * whole.clips / tried.clips
+        frames += (own.frames if own else manifest.ledger.frames.written) * scale * whole.frames / tried.frames
+        boxes += (own.boxes if own else manifest.ledger.boxes.written) * scale * whole.boxes / (tried.boxes or 1)
+        size += sum(one.bytes for one in manifest.shards if one.split == split) * scale * whole.bytes / tried.bytes
+        is_exact &= whole == tried and scale == 1
+    cores = min(usable_cores(), max(1, round(records / plan.copies)))  # a clip's copies are made on one
+    work = reading * sample.scale + making * size / sum(shard.bytes for shard in manifest.shards)
+    shown, rejects = pickle.loads((short.target.folder / _SHOWN).read())
+    for lost in (
+        manifest.ledger.frames.lost,
+        manifest.ledger.boxes.lost,
+        *(c.lost for c in manifest.ledger.classes.values()),
+    ):
+        lost.pop(NOT_TRIED, None)
+    seconds = start_up + work / (cores * _BUSY)
+    found = Estimate(manifest, shown, rejects, is_scattered, is_exact, records, frames, boxes, size, seconds, cores)
+    return found, choice
 
 
-def _try(job: Job, groups: list[Group], renderer: Renderer) -> _Trial:
-    """Make records of one split, taken at random, for a while."""
-    split, window = groups[0].split, renderer.window
-    renderer = _with_few_copies(renderer)
-    overlaps = window and window.size and window.stride and window.stride < window.size
-    step = max(1, _NEIGHBOURS // max(group.frames for group in groups)) if overlaps else 1
-    batches = [groups[start : start + step] for start in range(0, len(groups), step)]
-    random.Random(0).shuffle(batches)
-    tried, lossy, blobs, costs = Ledger(), list[Group](), list[Blob](), list[tuple[float, float]]()
-    end = time.monotonic() + TRIAL_SECONDS / (1 if split == renderer.splits[0] else 4)
-    for index, batch in enumerate(batches):
-        own, start = Ledger(), time.process_time()
-        share = Share(first_rank=index * step + 1, groups=2**32, first_id=1)  # so many that none is a report's sample
-        blobs += [
-            blob
-            for one in renderer.render([head(group, LONGEST) for group in batch], {split: share}, own)
-            for blob in one.blobs
-        ]
-        made = own.total("frames", "written") / sum(group.frames for group in batch)
-        costs.append((sum(map(_weight, batch)) * made, time.process_time() - start))
-        lossy += batch if own.total("boxes", "lost") else []
-        tried.merge(own)
-        if time.monotonic() > end:
-            break
-    growth = sum(blob.length for blob in blobs) / sum(weight for weight, _ in costs)
-    warm_weight, warm_seconds = map(sum, zip(*(costs[1:] or costs), strict=True))  # the first pays for imports
-    packing, writing = _try_shard(job, blobs, renderer.work / "shard")
-    return _Trial(tried, lossy, growth * packing, warm_seconds / warm_weight + growth * writing)
+def _shortened(plan: Plan, folder: Location) -> Plan:
+    """With few copies, with bad records allowed, and with its pictures kept for the page."""
+    job, augmenter = plan.job, plan.augmenter
+    if augmenter and augmenter.settings.copies > MOST_COPIES:
+        fewer = augmenter.settings.model_copy(update={"copies": MOST_COPIES, "keep_original": False})
+        augmenter = replace(augmenter, settings=fewer)
+    changes = {
+        "input": job.input.model_copy(update={"max_rejects": "100%"}),
+        "output": job.output.model_copy(update={"shards": None}),
+    }
+    target = replace(plan.target, folder=folder / "out")
+    return replace(plan, job=job.model_copy(update=changes), augmenter=augmenter, target=target, describe=_describe)
 
 
-def _try_shard(job: Job, blobs: list[Blob], file: Location) -> tuple[float, float]:
-    """The bytes and the processor time that a shard takes, for each byte of its records."""
-    size = sum(blob.length for blob in blobs)
-    some = random.Random(0).sample(blobs, min(len(blobs), len(blobs) * _SHARD_BYTES // size + 1))
-    start, size = time.process_time(), sum(blob.length for blob in some)
-    written = spool(file, gzipped(fetch(some)) if job.output.compression == "gzip" else fetch(some))
-    return sum(blob.length for blob in written) / size, (time.process_time() - start) / size
+def _bytes_in_time(plan: Plan, sample: Sample) -> float:
+    """How much input the recipe gets through in the time for a trial, going by the first clip."""
+    if not plan.augmenter or not (clips := first_clips(sample, Ledger())):
+        return float("inf")
+    clip, seconds = with_key(replace(clips[0], frames=clips[0].frames[:LONGEST])), 0.0
+    try:
+        for _ in range(2):  # the first pays for imports
+            start = time.process_time()
+            list(plan.augmenter([clip], Ledger()))
+            if (seconds := time.process_time() - start) > TRIAL_SECONDS:
+                break
+    except DataError:  # the trial will set it aside, or say what is wrong
+        seconds = TRIAL_SECONDS / 100
+    return sum(frame.picture.size + 1000 for frame in clip.frames) * TRIAL_SECONDS / max(seconds, 1e-4)
 
 
-def _with_few_copies(renderer: Renderer) -> Renderer:
-    settings = renderer.versions.settings
-    if not settings or settings.copies <= MOST_COPIES:
-        return renderer
-    fewer = settings.model_copy(update={"copies": MOST_COPIES, "keep_original": False})
-    return replace(renderer, versions=replace(renderer.versions, settings=fewer))
-
-
-def _weight(group: Group) -> float:
-    """The bytes that it is made from, by which its cost and size are scaled."""
-    return sum(entry.parked.size * max(1, entry.frames / LONGEST) for entry in group.padded if entry.parked)
+def _describe(manifest: Manifest, samples: list[Clip], rejects: Sequence[Reject]) -> dict[str, bytes]:
+    comparisons = [Comparison.of(clip, clip.split, f"copy {clip.copy}" if clip.copy else None) for clip in samples]
+    return {_SHOWN: pickle.dumps((gallery("Samples", comparisons, Palette.of(manifest.ledger.classes)), list(rejects)))}

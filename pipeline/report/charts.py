@@ -7,7 +7,8 @@ import yaml
 from markupsafe import Markup
 
 from ...core.ledger import Reject
-from ...sinks.stats import BOX_SIZE_BINS
+from ...core.manifest import BoxSizes, ClassTotals
+from ...sinks.accounts import BOX_SIZE_BINS
 from .gallery import Palette, swatch
 from .html import Content, section, table, tag
 from .units import counted, shortened
@@ -24,12 +25,11 @@ def legend() -> Markup:
     return tag("p.legend", tag("span", tag("i.before"), "before"), tag("span", tag("i.after"), "after"))
 
 
-def classes(counts: Mapping[str, Mapping[str, Any]], palette: Palette, note: str | None = None) -> Content:
-    """Each class has `read`, `written`, and `dropped` and `lost` by reason."""
+def classes(counts: Mapping[str, ClassTotals], palette: Palette, note: str | None = None) -> Content:
     if not counts:
         return None
     rows = [
-        (name, own["read"], sum(own["dropped"].values()) + sum(own["lost"].values()), own["written"])
+        (name, own.read, sum(own.dropped.values()) + sum(own.lost.values()), own.written)
         for name, own in counts.items()
     ]
     rows.sort(key=lambda row: -row[1])
@@ -58,8 +58,8 @@ def classes(counts: Mapping[str, Mapping[str, Any]], palette: Palette, note: str
     )
 
 
-def box_sizes(sizes: Mapping[str, Sequence[int]]) -> Content:
-    series = {"before": sizes["used"], "after": sizes["written"]}
+def box_sizes(sizes: BoxSizes) -> Content:
+    series = {"before": sizes.used, "after": sizes.written}
     if not any(series["before"]):
         return None
     shares = {when: [count / (sum(counts) or 1) for count in counts] for when, counts in series.items()}
@@ -84,7 +84,7 @@ def box_sizes(sizes: Mapping[str, Sequence[int]]) -> Content:
 
 def rejects(found: Sequence[Reject], note: str) -> Content:
     rows = (
-        (tag("code", shortened(reject.origin.within(""))), tag("b", reject.reason), shortened(reject.detail, 600))
+        (tag("code", shortened(reject.origin.short)), tag("b", reject.reason), shortened(reject.detail, 600))
         for reject in found[:MOST_ROWS]
     )
     first = f" These are the first {MOST_ROWS}." if found[MOST_ROWS:] else ""

@@ -11,14 +11,14 @@ import simplejpeg
 from markupsafe import Markup
 from numpy.typing import NDArray
 
-from ...core.images import codec
+from ...core.images.masks import mask_pixels
+from ...core.manifest import ClassTotals
+from ...core.model import VISIBILITY, Clip, Frame
 from ...core.storage.location import in_parallel
-from ...records.clips import Frame
-from ...records.example import Record
-from ...records.parser import Parser
 from .html import Content, section, tag
 from .units import counted, dimensions, shortened
 
+SHOWN_FRAMES = 4
 COLOURS = 10  # in page.css
 MOST_BOXES = 200  # drawn on one frame
 _MOST_NAMED = 5  # with more boxes than this, a name shows only under the pointer
@@ -28,7 +28,7 @@ _SIDE, _QUALITY = 480, 80
 @dataclass(frozen=True)
 class Strip:
     title: str
-    record: Record  # in the sequence layout
+    frames: Sequence[Frame]
     dropped: Mapping[tuple[int, int], str] = field(default_factory=dict)  # the reason, by step and box
 
 
@@ -39,15 +39,26 @@ class Comparison:
     strips: Sequence[Strip]
     remark: str = ""
 
+    @classmethod
+    def of(cls, clip: Clip, *remarks: str | None) -> "Comparison":
+        """Of its first few frames."""
+        after, more = clip.frames[:SHOWN_FRAMES], len(clip.frames) > SHOWN_FRAMES
+        remarks = (*remarks, f"the first {SHOWN_FRAMES} frames" if more else None)
+        strips = [Strip("Written", after)]
+        if clip.original:
+            dropped = {(step, box): reason for step, box, reason in clip.original.lost if step < SHOWN_FRAMES}
+            strips = [Strip("Before", clip.original.frames[:SHOWN_FRAMES], dropped), Strip("After", after)]
+        return cls(strips, " · ".join(filter(None, remarks)))
+
 
 @dataclass(frozen=True)
 class Palette:
     ranks: Mapping[str, int]
 
     @classmethod
-    def of(cls, classes: Mapping[str, Mapping[str, Any]]) -> "Palette":
+    def of(cls, classes: Mapping[str, ClassTotals]) -> "Palette":
         """From the ledger's classes, so that the commonest differ in colour."""
-        return cls({name: rank for rank, name in enumerate(sorted(classes, key=lambda name: -classes[name]["read"]))})
+        return cls({name: rank for rank, name in enumerate(sorted(classes, key=lambda name: -classes[name].read))})
 
     def __call__(self, name: str) -> str:
         return f"c{self.ranks.get(name, zlib.crc32(name.encode())) % COLOURS}"
@@ -56,7 +67,7 @@ class Palette:
 def gallery(title: str, comparisons: Sequence[Comparison], palette: Palette, note: str | None = None) -> Content:
     if not comparisons:
         return None
-    most = max(int(one.strips[0].record.context["clip/frames"][0]) for one in comparisons)
+    most = max(len(one.strips[0].frames) for one in comparisons)
     cards = in_parallel(lambda comparison: _card(comparison, palette), comparisons)
     return section(
         title,
@@ -68,13 +79,12 @@ def gallery(title: str, comparisons: Sequence[Comparison], palette: Palette, not
 
 def _card(comparison: Comparison, palette: Palette) -> Markup:
     try:
-        clips = [Parser().parse(strip.record).frames for strip in comparison.strips]
-        strips = [_strip(strip, frames, palette) for strip, frames in zip(comparison.strips, clips, strict=True)]
+        strips = [_strip(strip, palette) for strip in comparison.strips]
     except Exception as error:  # a picture is never worth a finished job
         return tag("figure.card", tag("p.note.unshown", f"This sample cannot be shown: {shortened(str(error))}"))
-    first = clips[0]
+    first = comparison.strips[0].frames
     title = " … ".join(dict.fromkeys(shortened(one.name or "(no name)", 80) for one in (first[0], first[-1])))
-    lost = sum(frame.box_count for frame in first) - sum(frame.box_count for frame in clips[-1])
+    lost = sum(frame.box_count for frame in first) - sum(frame.box_count for frame in comparison.strips[-1].frames)
     reasons = ", ".join(sorted(set(comparison.strips[0].dropped.values())))
     is_crowded = any(frame.box_count > _MOST_NAMED for frame in first)
     names = list(dict.fromkeys(name for frame in first for name in frame.classes())) if is_crowded else []
@@ -95,7 +105,8 @@ def swatch(name: str, palette: Palette) -> Markup:
     return tag("span.name", tag(f"i.swatch.{palette(name)}"), tag("bdi", shortened(name, 80)))
 
 
-def _strip(strip: Strip, frames: Sequence[Frame], palette: Palette) -> Markup:
+def _strip(strip: Strip, palette: Palette) -> Markup:
+    frames = strip.frames
     image, boxes = frames[0].image, sum(frame.box_count for frame in frames)
     facts = [dimensions(image.width, image.height), counted(boxes, "box")][: 1 + bool(boxes)]
     if any(frame.box_count > MOST_BOXES for frame in frames):
@@ -135,17 +146,15 @@ def _box(corners: Sequence[float], name: str, dropped: str | None, palette: Pale
 
 def _shapes(frame: Frame, colours: Sequence[str]) -> Iterator[Markup]:
     """Masks and keypoints, in fractions of the picture."""
-    if not frame.box_count or not any(one.masks or one.keypoints for one in frame.layout.box_sets):
-        return
-    from ...stages.scene_codec import scene_of  # imports OpenCV
-
     each_colour = iter(colours)
-    for objects in scene_of(frame).objects:
+    for objects in frame.objects:
         for index, colour in zip(range(len(objects.boxes)), each_colour, strict=False):
             if objects.masks:
-                yield _mask(objects.masks[index], colour)
+                yield _mask(mask_pixels(objects.masks[index], frame.picture.width, frame.picture.height), colour)
             if objects.keypoints is not None:
-                yield from _keypoints(objects.keypoints[index], objects.keypoint_names)
+                flags = np.ravel(objects.columns[VISIBILITY][index]) if VISIBILITY in objects.columns else np.ones(1)
+                points = np.where(flags[:, None] != 0, objects.keypoints[index], np.nan)
+                yield from _keypoints(points, objects.keypoint_names)
 
 
 def _mask(mask: NDArray[Any], colour: str) -> Markup:
@@ -174,12 +183,9 @@ def _keypoints(points: NDArray[np.float64], names: Sequence[str]) -> Iterator[Ma
 
 
 def _thumbnail(frame: Frame) -> bytes:
-    data, image = frame.features[frame.layout.image][0], frame.image
-    pixels = None
-    if image.format == "jpeg":  # the decoder shrinks as it goes, which is most of the saving
-        factor = max(1, max(image.height, image.width) / _SIDE)
-        pixels = codec.decode_plain_jpeg(data, 3, int(image.height / factor) or 1, int(image.width / factor) or 1)
-    pixels = _as_rgb(_shrunk(codec.decode(data) if pixels is None else pixels))
+    picture = frame.picture.stored_at(frame.picture.blob)  # a twin, so that the decode is not kept
+    factor = max(picture.height, picture.width) // _SIDE  # a JPEG's decoder shrinks as it goes, at little cost
+    pixels = _as_rgb(_shrunk(picture.reduced(1 << max(factor.bit_length() - 1, 0))[0]))
     return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), _QUALITY, "RGB", "420"))
 
 

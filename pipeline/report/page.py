@@ -1,13 +1,12 @@
 """report.html: what a finished job did. It is made on a worker, from the manifest, in the job's last step."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from ...core.ledger import Reject
-from ...core.manifest import REASONS, REJECTS, REPORT, Manifest
-from ...records.example import Record
+from ...core.manifest import REASONS, REJECTS, REPORT, Accounts, Manifest, Shard, SplitTotals
+from ...core.model import Clip
 from . import charts
-from .gallery import Comparison, Palette, Strip, gallery
+from .gallery import Comparison, Palette, gallery
 from .html import Content, document, section, table, tag, tiles
 from .units import counted, dimensions, share, size
 
@@ -16,11 +15,11 @@ _FREE_PIXELS = 30_000_000  # what the report of any job may decode
 _SHARE_OF_THE_JOB = 0.1  # and a longer job's may decode this share of the frames written
 
 
-def describe(manifest: Manifest, samples: list[list[Record]], rejects: Sequence[Reject]) -> dict[str, bytes]:
-    ledger, inputs = manifest["ledger"], manifest["inputs"]
-    palette = Palette.of(ledger["classes"])
+def describe(manifest: Manifest, samples: list[Clip], rejects: Sequence[Reject]) -> dict[str, bytes]:
+    ledger, inputs = manifest.ledger, manifest.inputs
+    palette = Palette.of(ledger.classes)
     comparisons = list(_comparisons(manifest, samples))
-    notes = ((phrase, note["count"], note["examples"]) for phrase, note in inputs["notes"].items())
+    notes = ((phrase, note.count, note.examples) for phrase, note in inputs.notes.items())
     page = document(
         "report",
         _lead(manifest),
@@ -30,92 +29,88 @@ def describe(manifest: Manifest, samples: list[list[Record]], rejects: Sequence[
         tag(
             "div.columns",
             _ledger(ledger),
-            charts.box_sizes(ledger["box_sizes"]),
-            charts.classes(ledger["classes"], palette),
-            _shards(manifest["shards"], ledger["splits"]),
+            charts.box_sizes(ledger.box_sizes),
+            charts.classes(ledger.classes, palette),
+            _shards(manifest.shards, ledger.splits),
             charts.input_notes(notes),
-            charts.settings(manifest["job"]),
+            charts.settings(manifest.job),
         ),
         gallery("More samples", comparisons[_SAMPLES_ON_TOP:], palette),
-        tag("footer", " · ".join(f"{name} {version}" for name, version in manifest["versions"].items())),
+        tag("footer", " · ".join(f"{name} {version}" for name, version in manifest.versions.items())),
     )
     return {REPORT: page}
 
 
-def _comparisons(manifest: Manifest, samples: list[list[Record]]) -> Iterator[Comparison]:
+def _comparisons(manifest: Manifest, samples: list[Clip]) -> Iterator[Comparison]:
     """The first, and as many more as cost little beside the job itself."""
-    is_plain = manifest["job"] and not manifest["job"]["augment"]
     frames = pixels = 0
-    for index, (before, after) in enumerate(samples):
-        strips = [Strip("Written", after)] if is_plain else [Strip("Before", before), Strip("After", after)]
-        for context, lists in (strip.record for strip in strips):
-            steps, height, width = (int(context[name][0]) for name in ("clip/frames", "image/height", "image/width"))
-            masks = [step for name, own in (lists or {}).items() if name.endswith("/mask") for step in own]
-            frames += steps
-            pixels += (steps + sum(len(step) for step in masks if isinstance(step, list)) // 4) * height * width
-        if index and pixels > _FREE_PIXELS and frames > manifest["ledger"]["frames"]["written"] * _SHARE_OF_THE_JOB:
+    for index, clip in enumerate(samples):
+        comparison = Comparison.of(clip, clip.split)
+        for frame in (frame for strip in comparison.strips for frame in strip.frames):
+            masks = sum(len(objects.masks or ()) for objects in frame.objects)
+            frames, pixels = frames + 1, pixels + (1 + masks // 4) * frame.picture.height * frame.picture.width
+        if index and pixels > _FREE_PIXELS and frames > manifest.ledger.frames.written * _SHARE_OF_THE_JOB:
             return
-        yield Comparison(strips)
+        yield comparison
 
 
 def _lead(manifest: Manifest) -> str:
-    inputs, images = manifest["inputs"], manifest["images"]
-    records = counted(manifest["ledger"]["records"]["written"], "record")
-    frames = f"{'' if images['frames'] else 'up to '}{counted(images['most_frames'], 'frame')}"
-    shape = dimensions(images["width"], images["height"]) if images["width"] and images["height"] else "mixed sizes"
-    kind = (images["format"] or "mixed formats").replace("jpeg", "JPEG").replace("png", "PNG")
-    return (
-        f"{counted(inputs['files'], 'file')} ({size(inputs['bytes'])}) became {records} of {frames}: {kind}, {shape}."
-    )
+    inputs, images = manifest.inputs, manifest.images
+    records = counted(manifest.ledger.records.written, "record")
+    frames = f"{'' if images.frames else 'up to '}{counted(images.most_frames, 'frame')}"
+    shape = dimensions(images.width, images.height) if images.width and images.height else "mixed sizes"
+    kind = (images.format or "mixed formats").replace("jpeg", "JPEG").replace("png", "PNG")
+    return f"{counted(inputs.files, 'file')} ({size(inputs.bytes)}) became {records} of {frames}: {kind}, {shape}."
 
 
 def _headline(manifest: Manifest) -> Content:
-    ledger, shards = manifest["ledger"], manifest["shards"]
-    boxes, lost = ledger["boxes"], sum(ledger["boxes"]["lost"].values())
+    ledger, shards = manifest.ledger, manifest.shards
+    boxes, lost = ledger.boxes, sum(ledger.boxes.lost.values())
     return tiles(
         *(
-            (f"{unit.title()} written", f"{ledger[unit]['written']:,}", f"from {ledger[unit]['read']:,} read")
-            for unit in ("records", "frames", "boxes")
+            (f"{unit.title()} written", f"{totals.written:,}", f"from {totals.read:,} read")
+            for unit, totals in (("records", ledger.records), ("frames", ledger.frames), ("boxes", ledger.boxes))
         ),
-        ("Boxes dropped", share(lost, boxes["copied"]), f"{lost:,} by the recipe"),
-        ("Bad records", f"{ledger['records']['rejected']:,}", "set aside" if ledger["rejects"] else "none found"),
-        ("Output", size(sum(shard["bytes"] for shard in shards)), f"in {counted(len(shards), 'shard')}"),
+        ("Boxes dropped", share(lost, boxes.copied), f"{lost:,} by the recipe"),
+        ("Bad records", f"{ledger.records.rejected:,}", "set aside" if ledger.rejects else "none found"),
+        ("Output", size(sum(shard.bytes for shard in shards)), f"in {counted(len(shards), 'shard')}"),
     )
 
 
-def _ledger(ledger: Mapping[str, Any]) -> Content:
+def _ledger(ledger: Accounts) -> Content:
     """Each column adds up, from what was read to what was written."""
-    frames, boxes = ledger["frames"], ledger["boxes"]
-    repeats = frames["written"] - frames["padding"] - frames["used"], boxes["copied"] - boxes["used"]
-    reasons = sorted(frames["dropped"].keys() | boxes["dropped"].keys())
+    frames, boxes = ledger.frames, ledger.boxes
+
+    def terms(words: str, sign: int, *counts: Mapping[str, int]) -> Iterator[tuple[str, int, int]]:
+        for why in sorted(counts[0].keys() | counts[1].keys()):
+            yield f"{words}: {why}", sign * counts[0].get(why, 0), sign * counts[1].get(why, 0)
+
     rows = [
-        (tag("b", "Read"), frames["read"], boxes["read"]),
-        ("In bad records", -frames["rejected"], -boxes["rejected"]),
-        *((f"Dropped: {why}", -frames["dropped"].get(why, 0), -boxes["dropped"].get(why, 0)) for why in reasons),
-        ("Added by copies and repeats", *repeats),
-        ("Padding", frames["padding"], 0),
-        *((f"Dropped by the recipe: {why}", 0, -count) for why, count in boxes["lost"].items()),
-        (tag("b", "Written"), frames["written"], boxes["written"]),
+        (tag("b", "Read"), frames.read, boxes.read),
+        ("In bad records", -frames.rejected, -boxes.rejected),
+        *terms("Dropped", -1, frames.dropped, boxes.dropped),
+        *terms("Added", 1, frames.added, boxes.added),
+        *terms("Dropped from the copies", -1, frames.lost, boxes.lost),
+        (tag("b", "Written"), frames.written, boxes.written),
     ]
     balanced = tag("p.note", "Every frame and box that was read is accounted for; a job fails if one is not.")
     return section("Ledger", table(("", "Frames ", "Boxes "), (row for row in rows if any(row[1:]))), balanced)
 
 
-def _shards(shards: Sequence[Mapping[str, Any]], splits: Mapping[str, Mapping[str, int]]) -> Content:
-    sizes = sorted(shard["bytes"] for shard in shards)
+def _shards(shards: Sequence[Shard], splits: Mapping[str, SplitTotals]) -> Content:
+    sizes = sorted(shard.bytes for shard in shards)
     shown = shards[:: -(-len(shards) // charts.MOST_ROWS)]
     rows = (
         (
-            tag("code", shard["file"]),
-            shard["records"],
-            tag("span.number", size(shard["bytes"])),
-            tag("div.bars", charts.bar(shard["bytes"], sizes[-1], "after")),
+            tag("code", shard.file),
+            shard.records,
+            tag("span.number", size(shard.bytes)),
+            tag("div.bars", charts.bar(shard.bytes, sizes[-1], "after")),
         )
         for shard in shown
     )
     notes = [
-        f"{split}: {counted(own['records'], 'record')}, {counted(own['frames'], 'frame')}."
-        for split, own in splits.items()
+        f"{split}: {counted(own.records, 'record')}, {counted(own.frames, 'frame')}." for split, own in splits.items()
     ]
     if len(shown) < len(shards):
         notes.append(

@@ -5,15 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...core.errors import BadRecord
-from ...core.values import UNTYPED, Features, Values, ints, joined, kind, rows, texts
+from ...core.model import CORNERS, NO_CLASS, OTHER_LABEL, TRACK, Boxes
+from ...core.values import UNTYPED, Features, Values, ints, kind, texts
 
-Boxes = NDArray[np.float64]  # N x 4, in the order of CORNERS, as fractions of the width and height
+__all__ = ["CORNERS", "BoxSet", "checked"]
 
-CORNERS = ("xmin", "ymin", "xmax", "ymax")
-NO_CLASS = "(no class)"
 _LABEL_ROLES = ("class/label", "label/index", "bbox/label", "label", "labels")
 _TEXT_ROLES = ("class/text", "label/string", "bbox/label_text", "label_text")
 _ONE_EACH = {
@@ -73,6 +71,18 @@ class BoxSet:
         pairs = {name: name.replace("ragged_flat_values", "ragged_row_lengths_0") for name in self.lists}
         pairs |= {name: f"{name.rpartition('/')[0]}/num" for name in self.lists if "/densepose/" in name}
         return {name: lengths for name, lengths in pairs.items() if lengths != name and lengths in self.lists}
+
+    @functools.cached_property
+    def column_names(self) -> dict[str, str]:
+        """For each list, the name of its column in the model: its role, or its own name if another has that role."""
+        names: dict[str, str] = {}
+        track = self.feature("track/label", "track/index")
+        for name, role in self.lists.items():
+            wanted = TRACK if name == track else OTHER_LABEL if name == self.label else role
+            if name in self.keypoint_lists:
+                wanted = f"keypoint/{role.partition('/')[2]}"
+            names[name] = name if wanted in names.values() else wanted
+        return names
 
     @property
     def moved(self) -> tuple[str, ...]:
@@ -148,26 +158,6 @@ class BoxSet:
                     f"{name!r} has {length} entries for {count} boxes. Write it with as many for each box, "
                     "or name it in input.layout.keep if it is not about the boxes.",
                 )
-
-    def select(self, features: Features, kept: NDArray[np.intp], count: int) -> None:
-        """Leave in every list only the objects at these positions, of the `count` that there are."""
-        order = kept.tolist()
-        if order == list(range(count)):
-            return
-        before = dict(features)
-        for name in (*self.coordinates, *self.lists):
-            if not len(values := before.get(name, UNTYPED)):
-                continue
-            if name in self.ragged:
-                ends = np.cumsum(before[self.ragged[name]]).tolist()
-                parts = [values[start:end] for start, end in zip([0, *ends], ends, strict=False)]
-                features[name] = joined([values[:0], *(parts[index] for index in order)])
-            elif isinstance(values, list):
-                parts = rows(values, count)
-                features[name] = joined([[], *(parts[index] for index in order)])
-            else:
-                features[name] = values.reshape(count, -1)[kept].ravel()
-        features.update({name: ints([len(order)]) for name in self.counts if name in features})
 
     def keypoints_of_one(self, features: Features, count: int) -> tuple[tuple[str, ...], int]:
         """The names of an object's keypoints, where they are stored, and how many it has."""

@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 
 from ...core.errors import BadRecord, suggestion
 from ...core.images.codec import sniff
+from ...core.model import CORNERS
 from ...core.settings.layout import LayoutMapping, RawPixels
 from ...core.values import UNTYPED, kind
 from ..example import Record
-from .box_set import CORNERS, BoxSet
+from .box_set import BoxSet
 from .find_boxes import CLASS_NAME, TFOD_OBJECTS, find_box_sets, matching
 from .image_metadata import roles_of
 from .spatial_names import sounds_spatial

@@ -5,8 +5,9 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
+from ...core.model import CORNERS
 from ...core.settings.layout import LayoutMapping
-from .box_set import CORNERS, BoxSet
+from .box_set import BoxSet
 
 TFOD_OBJECTS = "image/object/"
 

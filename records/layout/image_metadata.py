@@ -3,12 +3,14 @@
 import hashlib
 import re
 from collections.abc import Mapping
+from typing import Any, cast
 
 import numpy as np
 
 from ...core.images.codec import ImageInfo
 from ...core.settings.layout import RawPixels
 from ...core.values import Features, Values, floats, ints, kind, same, texts
+from ..example import ImageRef
 
 _NAME = re.compile(r"((image|img|frame|video|meta|metadata|train|val|test)[/_])?(key/|n_?|num_)?(?P<word>[a-z0-9]+)")
 _SYNONYMS = {"rows": "height", "h": "height", "cols": "width", "w": "width", "depth": "channels", "channel": "channels"}
@@ -41,6 +43,8 @@ def numbers_in(stored: Values) -> list[int] | None:
 def describe(role: str, stored: Values, image: ImageInfo, data: Values) -> Values:
     """The true value of a feature, in the type and the spelling that it is stored in."""
     if role == "sha256":
+        if isinstance(first := cast(Any, data[0]), ImageRef):
+            return [first.picture.sha256.encode()]
         return [hashlib.sha256(data[0] if isinstance(data, list) else data.tobytes()).hexdigest().encode()]
     if role == "format":
         spelt = "".join(texts(stored)).lower().lstrip(".").replace("jpg", "jpeg")

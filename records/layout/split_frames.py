@@ -1,5 +1,6 @@
 """Cuts a record into one set of features for each frame, and joins such sets into a record of the same form."""
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -93,8 +94,8 @@ def _cut_rows(context: Features, lists: Lists, layout: Layout) -> Parts:
     box_set = layout.box_sets[0]
     per_box = tuple(name for name in (*box_set.coordinates, *box_set.lists) if name in lists)
     if len(box_set.coordinates) == 1 and (steps := lists.get(box_set.coordinates[0])):
-        box_set = replace(box_set, row_length=len(steps[0]) or None)
-        layout = replace(layout, box_sets=(box_set, *layout.box_sets[1:]))
+        layout = _with_row_length(layout, len(steps[0]) or None)
+        box_set = layout.box_sets[0]
     frame = context | {name: joined(lists[name]) for name in per_box}
     count = len(box_set.read(frame, 1, 1))
     for name in per_box:
@@ -104,6 +105,11 @@ def _cut_rows(context: Features, lists: Lists, layout: Layout) -> Parts:
             raise BadRecord("mismatched lists", f"{name!r} has {len(lists[name])} steps for {count} boxes.")
     loose = {name: steps for name, steps in lists.items() if name not in per_box}
     return Parts(layout, {}, [frame], loose, per_box)
+
+
+@functools.lru_cache(maxsize=64)  # records that are alike go on sharing one layout
+def _with_row_length(layout: Layout, length: int | None) -> Layout:
+    return replace(layout, box_sets=(replace(layout.box_sets[0], row_length=length), *layout.box_sets[1:]))
 
 
 def _cut_steps(context: Features, lists: Lists, layout: Layout) -> Parts:

@@ -11,7 +11,7 @@ from painted_scenes import recipe, textured
 from augbeam.augment.spec.catalogue import AUGMENTERS, PARAMETERS
 from augbeam.core.errors import JobError
 from augbeam.core.images.picture import Picture
-from augbeam.core.model import Objects, Scene
+from augbeam.core.model import Frame, Objects
 
 REFUSED = {"Jigsaw", "RandAugment", "pillike.Affine", "imgcorruptlike.ElasticTransform"}
 CHANGE_NOTHING = {"Identity", "Noop", "AssertShape", "ClipCBAsToImagePlanes", "RemoveCBAsByOutOfImageFraction"}
@@ -72,7 +72,7 @@ def scene(channels, labelled):
     mask = np.zeros((48, 64), np.uint8)
     mask[15:33, 22:42] = 1
     cat = Objects(np.array([[22 / 64, 15 / 48, 42 / 64, 33 / 48]]), [mask], class_names=("cat",), class_ids=(1,))
-    return Scene(Picture.from_pixels(textured(64, 48, channels)), (cat, Objects(cat.boxes)) if labelled else ())
+    return Frame(Picture.from_pixels(textured(64, 48, channels)), (cat, Objects(cat.boxes)) if labelled else ())
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")  # imgaug's calls to its libraries
@@ -95,10 +95,10 @@ def test_it_runs(name, explicit):
             continue
         before = scene(channels, labelled=name not in REFUSED)
         untouched = before.picture.pixels.copy()
-        after = made.draw(seed).apply(before).scene
+        after = made.draw(seed).apply(before).frame
         assert np.array_equal(before.picture.pixels, untouched)
         assert (after.picture.channels, after.picture.pixels.dtype) == (channels, np.uint8)
-        assert np.array_equal(after.picture.pixels, made.draw(seed).apply(before).scene.picture.pixels)
+        assert np.array_equal(after.picture.pixels, made.draw(seed).apply(before).frame.picture.pixels)
         changed |= not np.array_equal(after.picture.pixels, untouched)
         if not made.moves_pixels:
             assert np.array_equal(after.picture.pixels[..., 3:], untouched[..., 3:])
@@ -123,7 +123,7 @@ VALUES = yaml.safe_load("""
 @pytest.mark.parametrize("name", [name for name in PARAMETERS if not name.endswith(("Gen", "Sampler", "Colorizer"))])
 def test_every_stochastic_parameter_can_be_written(name):
     before = scene(3, labelled=False)
-    after = recipe([{"AddElementwise": {name: VALUES[name]}}]).draw(1).apply(before).scene
+    after = recipe([{"AddElementwise": {name: VALUES[name]}}]).draw(1).apply(before).frame
     assert not np.array_equal(after.picture.pixels, before.picture.pixels)
 
 

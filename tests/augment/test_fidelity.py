@@ -11,7 +11,7 @@ from scipy import stats
 from augbeam.augment import iaa, iap
 from augbeam.augment.spec import build
 from augbeam.core.images.picture import Picture
-from augbeam.core.model import Objects, Scene
+from augbeam.core.model import Frame, Objects
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -96,7 +96,7 @@ def test_tiles_leave_no_seams(mode, order):
 def test_flat_colours_through_jpeg_are_within_four_levels(steps):
     for colour in [(255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0), (255, 255, 255), (0, 0, 0), (200, 120, 40)]:
         flat = Picture.from_bytes(Picture.from_pixels(np.full((240, 320, 3), colour, np.uint8), lossy=True).encode(95))
-        ours = Picture.from_bytes(recipe(steps).draw(0).apply(Scene(flat)).scene.picture.encode(95)).pixels
+        ours = Picture.from_bytes(recipe(steps).draw(0).apply(Frame(flat)).frame.picture.encode(95)).pixels
         theirs = stock(steps, flat.pixels)
         is_flat = cv2.morphologyEx(theirs, cv2.MORPH_GRADIENT, np.ones((33, 33))).max(axis=2) <= 1
         assert ours.shape == theirs.shape and is_flat.mean() > 0.1
@@ -128,7 +128,7 @@ def test_photographs_are_at_30_db_or_more(steps):
     draw, scores = recipe(steps).draw(0), []
     for path in sorted(public("photos/small").glob("*.jpg"))[:9]:
         photo = Picture.from_bytes(path.read_bytes())
-        ours = Picture.from_bytes(draw.apply(Scene(photo)).scene.picture.encode(95))
+        ours = Picture.from_bytes(draw.apply(Frame(photo)).frame.picture.encode(95))
         scores.append(psnr(ours.pixels, stock(steps, photo.pixels)))
     assert np.median(scores) >= 30
 
@@ -171,7 +171,7 @@ def test_steps_that_imgaug_draws_match_it_on_the_same_generator(make, monkeypatc
 def test_strong_shrinking_does_not_alias(steps, period, lossy):
     y, x = np.mgrid[:481, :641]
     stripes = Picture.from_pixels(np.where((x + y) % period, 0, 255).astype(np.uint8), lossy)
-    pixels = recipe(steps).draw(0).apply(Scene(Picture.from_bytes(stripes.encode(100)))).scene.picture.pixels
+    pixels = recipe(steps).draw(0).apply(Frame(Picture.from_bytes(stripes.encode(100)))).frame.picture.pixels
     y, x = pixels.shape[0] // 2, pixels.shape[1] // 2
     middle = pixels[y - 15 : y + 15, x - 15 : x + 15]
     assert middle.std() < 6
@@ -184,7 +184,7 @@ def test_strong_shrinking_does_not_alias(steps, period, lossy):
 )
 def test_shrinking_while_decoding_keeps_everything_in_place(steps, size):
     photo = Picture.from_bytes(Picture.from_pixels(cv2.resize(textured(64, 48), size), lossy=True).encode(98))
-    ours = recipe(steps).draw(0).apply(Scene(photo)).scene.picture.pixels
+    ours = recipe(steps).draw(0).apply(Frame(photo)).frame.picture.pixels
     assert psnr(ours, stock(steps, photo.pixels)) > 38
 
 
@@ -241,9 +241,9 @@ def test_draws_are_distributed_as_imgaug_distributes_them(name):
     # One at a time: within a batch, imgaug shares the order of steps and a parameter's own parameters.
     results = [augmenter(image=pixels, keypoints=[points.copy()]) for _ in range(count)]
     theirs = np.array([measures(image, moved[0]) for image, moved in results])
-    scene = Scene(Picture.from_pixels(pixels), (Objects(np.array([[0, 0, 1, 1.0]]), None, points[None] / (64, 48)),))
+    scene = Frame(Picture.from_pixels(pixels), (Objects(np.array([[0, 0, 1, 1.0]]), None, points[None] / (64, 48)),))
     made = recipe(RANDOM[name](), keypoint_pairs=[])
-    scenes = [made.draw(seed).apply(scene).scene for seed in range(count)]
+    scenes = [made.draw(seed).apply(scene).frame for seed in range(count)]
     ours = np.array(
         [measures(s.picture.pixels, s.objects[0].keypoints[0] * s.picture.pixels.shape[1::-1]) for s in scenes]
     )

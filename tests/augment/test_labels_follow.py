@@ -9,14 +9,14 @@ from painted_scenes import apply, boxes_in_pixels, extent, painted, recipe, text
 
 from augbeam.core.errors import JobError
 from augbeam.core.images.picture import Picture
-from augbeam.core.model import Objects, Scene
+from augbeam.core.model import Frame, Objects
 
 EYES = ("left_eye", "right_eye", "nose")
 
 
 def test_a_crop_shifts_boxes_and_changes_the_size():
     outcome = apply("[Crop: {px: [5, 0, 0, 10], keep_size: false}]", painted(200, 100, [(20, 10, 60, 30)]))
-    assert outcome.scene.picture.pixels.shape == (95, 190, 3)
+    assert outcome.frame.picture.pixels.shape == (95, 190, 3)
     assert boxes_in_pixels(outcome) == pytest.approx(np.array([[10, 5, 50, 25]]))
     assert outcome.changes[0].area_scale == pytest.approx([1])
 
@@ -24,7 +24,7 @@ def test_a_crop_shifts_boxes_and_changes_the_size():
 def disc(masked):
     y, x = np.mgrid[:100, :200] + 0.5
     mask = (np.hypot(x - 100, y - 50) <= 20).astype(np.uint8)
-    return Scene(
+    return Frame(
         Picture.from_pixels(mask * 255), (Objects(np.array([[0.4, 0.3, 0.6, 0.7]]), [mask] if masked else None),)
     )
 
@@ -53,15 +53,15 @@ def test_what_a_crop_removed_does_not_come_back(keep_going):
     assert outcome.changes[0].kept.tolist() == [0]
     assert outcome.changes[0].dropped == {1: "out of frame"}
     assert outcome.changes[0].area_scale == pytest.approx([0.5])
-    assert extent(outcome.scene.picture.pixels.any(axis=2)).tolist() == [30, 10, 45, 40]
+    assert extent(outcome.frame.picture.pixels.any(axis=2)).tolist() == [30, 10, 45, 40]
 
 
 @pytest.mark.parametrize("steps", ["[Rotate: 90]", "[Rot90: 1]", "[Fliplr: 1]", "[Flipud: 1]"])
 def test_no_half_pixel_drift(steps):
     scene = painted(100, 100, [(40, 40, 60, 60), (0, 0, 100, 100)])
     outcome = apply(steps, scene, min_visibility=1)
-    assert outcome.scene.objects[0].boxes == pytest.approx(scene.objects[0].boxes, abs=1e-9)
-    assert np.array_equal(outcome.scene.picture.pixels, scene.picture.pixels)
+    assert outcome.frame.objects[0].boxes == pytest.approx(scene.objects[0].boxes, abs=1e-9)
+    assert np.array_equal(outcome.frame.picture.pixels, scene.picture.pixels)
 
 
 @pytest.mark.parametrize("mode", ["reflect", "symmetric", "wrap", "ALL", "[constant, wrap]"])
@@ -72,7 +72,7 @@ def test_border_modes_that_copy_objects_are_refused_for_labelled_data_only(step,
         copying.check_labelled()
     with pytest.raises(JobError, match="copies of objects"):
         copying.draw(0).apply(painted(100, 60, [(0, 10, 20, 30)]))
-    assert copying.draw(0).apply(painted(100, 60, [])).scene.picture.width == 100
+    assert copying.draw(0).apply(painted(100, 60, [])).frame.picture.width == 100
 
 
 @pytest.mark.parametrize("masked", [False, True])
@@ -116,7 +116,7 @@ def face(names=EYES):
 )
 def test_a_flip_swaps_left_and_right(names, pairs):
     outcome = apply("[Fliplr: 1]", face(names), keypoint_pairs=pairs)
-    np.testing.assert_allclose(outcome.scene.objects[0].keypoints[0, :, 0], [0.7, 0.4, np.nan])
+    np.testing.assert_allclose(outcome.frame.objects[0].keypoints[0, :, 0], [0.7, 0.4, np.nan])
     assert outcome.changes[0].keypoint_order.tolist() == [1, 0, 2]
 
 
@@ -140,7 +140,7 @@ def test_keypoints_that_cannot_be_told_apart_are_not_mirrored():
 @pytest.mark.parametrize("bend", ["", ", ElasticTransformation: {alpha: 1, sigma: 5}"])
 def test_a_keypoint_that_leaves_becomes_unlabelled_for_good(bend):
     outcome = apply(f"[TranslateX: {{px: -80}}, TranslateX: {{px: 80}}{bend}]", face())
-    np.testing.assert_allclose(outcome.scene.objects[0].keypoints[0, :, 0], [0.6, np.nan, np.nan], atol=0.004)
+    np.testing.assert_allclose(outcome.frame.objects[0].keypoints[0, :, 0], [0.6, np.nan, np.nan], atol=0.004)
 
 
 @pytest.mark.parametrize("on", [np.uint8(1), np.uint8(255), np.float32(1)])
@@ -149,10 +149,10 @@ def test_a_keypoint_that_leaves_becomes_unlabelled_for_good(bend):
 def test_masks_keep_their_values_and_line_up(on, mask_size, steps):
     scene = painted(200, 100, [(60, 20, 120, 70)])
     mask = cv2.resize(scene.picture.pixels[..., 0] // 255, mask_size, interpolation=cv2.INTER_NEAREST_EXACT) * on
-    outcome = apply(steps, Scene(scene.picture, (Objects(scene.objects[0].boxes, [mask]),)))
-    (moved,) = outcome.scene.objects[0].masks
+    outcome = apply(steps, Frame(scene.picture, (Objects(scene.objects[0].boxes, [mask]),)))
+    (moved,) = outcome.frame.objects[0].masks
     assert (moved.shape, moved.dtype, set(np.unique(moved))) == ((100, 200), on.dtype, {0, on})
-    assert ((moved > 0) != (outcome.scene.picture.pixels[..., 0] > 167)).sum() < 30
+    assert ((moved > 0) != (outcome.frame.picture.pixels[..., 0] > 167)).sum() < 30
     assert boxes_in_pixels(outcome)[0] == pytest.approx(extent(moved))
     assert outcome.changes[0].area_scale == pytest.approx([(moved > 0).sum() / 3000], abs=0.01)
 
@@ -162,7 +162,7 @@ def test_an_empty_mask_leaves_its_object_to_the_box_and_a_tiny_one_survives_shri
     masks[1][50, 101] = 1
     outcome = apply("[Resize: 0.1]", painted(200, 100, [(20, 10, 60, 30), (101, 50, 102, 51)], masks=masks))
     assert boxes_in_pixels(outcome) == pytest.approx(np.array([[2, 1, 6, 3], [10.1, 5, 10.2, 5.1]]))
-    assert [mask.sum() for mask in outcome.scene.objects[0].masks] == [0, 1]
+    assert [mask.sum() for mask in outcome.frame.objects[0].masks] == [0, 1]
 
 
 WINDOW = """
@@ -182,7 +182,7 @@ def test_a_window_shares_its_draw_whatever_its_boxes():
     boxes = np.array([[0.3, 0.3, 0.7, 0.7], [0.1, 0.1, 0.2, 0.2], [0.5, 0.1, 0.9, 0.5]])
     windows = set()
     for seed in range(6):
-        frames = [shared.draw(seed).apply(Scene(picture, (Objects(boxes[: n % 4]),)), n) for n in range(8)]
+        frames = [shared.draw(seed).apply(Frame(picture, (Objects(boxes[: n % 4]),)), n) for n in range(8)]
         (look,) = {frame.scene.picture.pixels.tobytes() for frame in frames}
         assert len({frame.scene.objects[0].boxes[0].tobytes() for n, frame in enumerate(frames) if n % 4}) == 1
         windows.add(look)
@@ -193,9 +193,9 @@ def test_every_box_is_proper_as_float32():
     rng = np.random.default_rng(0)
     low = rng.choice([0, 0.25 - 1e-9, 0.25, 0.5, 1 - 1e-7, 1 - 1e-12], (300, 2))
     boxes = np.hstack([low, np.minimum(low + rng.choice([1e-12, 1e-8, 1e-3, 0.25], (300, 2)), 1)])
-    scene = Scene(Picture.from_pixels(textured(100, 60)), (Objects(boxes),))
+    scene = Frame(Picture.from_pixels(textured(100, 60)), (Objects(boxes),))
     for steps in ("[Identity]", "[Fliplr: 1]", "[Crop: {percent: 0.25}]", "[Affine: {scale: 0.05, rotate: 3}]"):
-        stored = apply(steps, scene).scene.objects[0].boxes.astype(np.float32)
+        stored = apply(steps, scene).frame.objects[0].boxes.astype(np.float32)
         assert len(stored) > 10
         assert (stored >= 0).all() and (stored[:, :2] < stored[:, 2:]).all() and (stored <= 1).all()
 
@@ -214,9 +214,9 @@ def test_further_box_sets_and_layers_move_too():
     first = painted(200, 100, [(20, 10, 60, 30)])
     depth = Picture.from_pixels(first.picture.pixels[::2, ::2, 0].astype(np.uint16) * 200)
     second = Objects(np.array([[0.5, 0.5, 0.75, 1.0]]))
-    outcome = apply("[Fliplr: 1, Add: 30]", Scene(first.picture, (*first.objects, second), (depth,)))
+    outcome = apply("[Fliplr: 1, Add: 30]", Frame(first.picture, (*first.objects, second), (depth,)))
     assert boxes_in_pixels(outcome, 1) == pytest.approx(np.array([[50, 50, 100, 100]]))
-    (layer,) = outcome.scene.layers
+    (layer,) = outcome.frame.layers
     assert set(np.unique(layer.pixels)) == {0, 51000}
     assert extent(layer.pixels[..., 0]).tolist() == [140, 10, 180, 30]
 
@@ -274,7 +274,7 @@ def check_random_case(seed):
     """A box holds all that is clearly its object's colour, and reaches no further than a trace of that colour."""
     steps, scene = random_case(seed)
     outcome = apply(steps, scene, seed)
-    pixels, (objects,), (change,) = outcome.scene.picture.pixels, outcome.scene.objects, outcome.changes
+    pixels, (objects,), (change,) = outcome.frame.picture.pixels, outcome.frame.objects, outcome.changes
     assert sorted([*change.kept, *change.dropped]) == [0, 1, 2]
     for channel in change.dropped:
         assert not cv2.erode((pixels[..., channel] > 160).view(np.uint8), np.ones((2, 2)), borderValue=0).any(), steps

@@ -17,7 +17,7 @@ from augbeam.augment.recipe import Recipe
 from augbeam.augment.settings import AugmentSettings
 from augbeam.core.errors import AugbeamError, BadRecord, JobError
 from augbeam.core.images.picture import Picture
-from augbeam.core.model import Scene
+from augbeam.core.model import Frame
 
 
 def python(code, **environment):
@@ -158,9 +158,9 @@ seq = iaa.Sequential(
 """
 DIGEST = """
 import hashlib, numpy as np
-from augbeam.augment.scene import Picture, Scene
-scene = Scene(Picture.from_pixels(np.arange(40 * 60 * 3).astype(np.uint8).reshape(40, 60, 3)))
-pixels = b"".join(made.draw(2**64 - 1 - n).apply(scene).scene.picture.pixels.tobytes() for n in range(8))
+from augbeam.core.model import Frame, Picture
+scene = Frame(Picture.from_pixels(np.arange(40 * 60 * 3).astype(np.uint8).reshape(40, 60, 3)))
+pixels = b"".join(made.draw(2**64 - 1 - n).apply(scene).frame.picture.pixels.tobytes() for n in range(8))
 print(made.fingerprint, hashlib.sha256(pixels).hexdigest())
 """
 
@@ -216,7 +216,7 @@ def test_a_module_may_hold_a_function_that_makes_the_recipe(tmp_path, monkeypatc
 
 
 def test_an_imgaug_object_takes_the_fused_path(monkeypatch):
-    warps, stock, scene = [], cv2.warpAffine, Scene(Picture.from_pixels(textured()))
+    warps, stock, scene = [], cv2.warpAffine, Frame(Picture.from_pixels(textured()))
     made = recipe(iaa.Sequential([iaa.Fliplr(), iaa.Crop(4), iaa.Rotate(9), iaa.Multiply(1.1), iaa.ShearX(5)]))
     monkeypatch.setattr(cv2, "warpAffine", lambda *arguments: warps.append(stock(*arguments)))
     monkeypatch.setattr(cv2, "resize", None)
@@ -230,7 +230,7 @@ def test_seeds_give_different_draws_and_threads_the_same_ones():
 
     def look(seed):
         outcome = made.draw(seed << 50).apply(scene)
-        return outcome.scene.picture.pixels.tobytes(), outcome.scene.objects[0].boxes.tobytes()
+        return outcome.frame.picture.pixels.tobytes(), outcome.frame.objects[0].boxes.tobytes()
 
     alone = list(map(look, range(64)))
     with ThreadPoolExecutor(4) as pool:
@@ -251,9 +251,9 @@ def test_seeds_give_different_draws_and_threads_the_same_ones():
     ],
 )
 def test_noise_is_fresh_for_each_frame_and_as_strong(step):
-    made, scene = recipe(f"[{step}]"), Scene(Picture.from_pixels(np.full((100, 150, 3), 128, np.uint8)))
+    made, scene = recipe(f"[{step}]"), Frame(Picture.from_pixels(np.full((100, 150, 3), 128, np.uint8)))
     for seed in range(4):
-        first, second = (made.draw(seed).apply(scene, n).scene.picture.pixels[..., 0].ravel() for n in range(2))
+        first, second = (made.draw(seed).apply(scene, n).frame.picture.pixels[..., 0].ravel() for n in range(2))
         assert abs(np.corrcoef(first, second)[0, 1]) < 0.05
         assert first.std() == pytest.approx(second.std(), rel=0.08)
 
@@ -312,7 +312,7 @@ def test_users_own_steps_move_labels(augmenter):
     assert recipe(augmenter).moves_pixels
     for seed in range(3):
         outcome = apply(iaa.Sequential([iaa.Crop(3), augmenter]), painted(120, 80, [(20, 20, 50, 40)]), seed)
-        assert boxes_in_pixels(outcome)[0] == pytest.approx(extent(outcome.scene.picture.pixels[..., 0] > 100), abs=1)
+        assert boxes_in_pixels(outcome)[0] == pytest.approx(extent(outcome.frame.picture.pixels[..., 0] > 100), abs=1)
 
 
 @pytest.mark.parametrize("function", [mirrored, lambda images, *_: [image[5:] for image in images]])
@@ -330,7 +330,7 @@ def test_a_step_that_takes_only_the_real_pictures_is_checked_on_them():
 def test_a_blend_by_boxes_sees_them_where_they_now_are():
     scene = painted(120, 80, [(20, 20, 50, 40), (60, 50, 70, 70)], class_names=("cat", "dog"))
     steps = "[Fliplr: 1, BlendAlphaBoundingBoxes: {labels: [cat], foreground: [Add: 99]}]"
-    assert extent(apply(steps, scene).scene.picture.pixels[..., 2]) == pytest.approx([70, 20, 100, 40], abs=1)
+    assert extent(apply(steps, scene).frame.picture.pixels[..., 2]) == pytest.approx([70, 20, 100, 40], abs=1)
     with pytest.raises(JobError, match="names"):
         apply(steps, painted(120, 80, [(20, 20, 50, 40)]))
 

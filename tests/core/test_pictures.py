@@ -16,7 +16,7 @@ from public_data import public
 from augbeam.core.errors import BadRecord
 from augbeam.core.images import codec
 from augbeam.core.images.picture import Picture
-from augbeam.core.model import Scene
+from augbeam.core.model import Frame
 
 RGB = textured(67, 45)
 STEPS = "[Rotate: 10, Multiply: 1.1, GaussianBlur: 0.6, Resize: 0.3]"
@@ -66,7 +66,7 @@ def test_every_kind_is_read_augmented_and_written(name):
     by_pillow = Image.open(io.BytesIO(data)).convert(("L", "LA", "RGB", "RGBA")[channels - 1])
     assert psnr(picture.pixels, np.atleast_3d(by_pillow)) > 50
     assert (picture.encode(95) == data) == (kind not in ("webp", "tiff"))
-    result = apply(STEPS, Scene(picture)).scene.picture
+    result = apply(STEPS, Frame(picture)).frame.picture
     written = result.encode(95)
     assert codec.probe(written) == ("jpeg" if kind == "jpeg" else "png", 14, 20, channels, 8, 1)
     assert kind == "jpeg" or np.array_equal(codec.decode(written), result.pixels)
@@ -145,7 +145,7 @@ def test_no_orientation_tag_is_ever_written(kind, orientation):
 def test_a_draw_that_changes_nothing_keeps_the_bytes():
     data = saved("JPEG")
     steps = "[Fliplr: 0, Fliplr: 1, Fliplr: 1, Rotate: 0, Crop: 0, Multiply: 1, Sometimes: {p: 0, then_list: [Add: 9]}]"
-    assert apply(steps, Scene(Picture.from_bytes(data))).scene.picture.encode(50) == data
+    assert apply(steps, Frame(Picture.from_bytes(data))).frame.picture.encode(50) == data
 
 
 @pytest.mark.parametrize("channels", [1, 3, 4])
@@ -153,7 +153,7 @@ def test_sixteen_bits_are_kept(channels):
     deep = textured(67, 45, channels).astype(np.uint16) * 200 + 7
     picture = Picture.from_bytes(Picture.from_pixels(deep).encode(95))
     assert np.array_equal(picture.pixels, deep)
-    written = apply("[Fliplr: 1, Add: 3]", Scene(picture)).scene.picture.encode(95)
+    written = apply("[Fliplr: 1, Add: 3]", Frame(picture)).frame.picture.encode(95)
     assert np.array_equal(codec.decode(written), deep[:, ::-1] + np.array([3, 3, 3, 0][:channels]))
     assert through(STEPS, deep).dtype == np.uint16
     with pytest.raises(BadRecord, match=r"augment.steps\[0\].AddToHue .* uint16 .* 8-bit"):

@@ -7,29 +7,34 @@ import zlib
 
 import kit
 import numpy as np
+import pytest
 import tensorflow as tf
 import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from augbeam import AugbeamError, Job, JobError
-from augbeam.augment.checks import check_labels_follow
+from augbeam import Job, JobError
 from augbeam.augment.settings import AugmentSettings
-from augbeam.core.errors import BadRecord
+from augbeam.core.errors import BadRecord, DataError
 from augbeam.core.label_map import LabelMap
-from augbeam.core.ledger import Ledger, Origin
+from augbeam.core.ledger import Ledger
+from augbeam.core.model import Origin
 from augbeam.core.settings.layout import LayoutMapping
+from augbeam.core.settings.output import OutputSettings
 from augbeam.core.settings.window import WindowSettings
-from augbeam.core.storage.location import LocalFile, fetch, spool
+from augbeam.core.storage.location import LocalFile, spooling
 from augbeam.records.compression import unpacked
 from augbeam.records.example import decode, encode
 from augbeam.records.parser import Parser
 from augbeam.records.tfrecord import Framed, read_records, with_framing
-from augbeam.sources.reading import Stored
-from augbeam.stages import checks, index, shuffle
-from augbeam.stages.copies import Versions
-from augbeam.stages.parse import decode_batch
-from augbeam.stages.render import Renderer
+from augbeam.sinks.base import sink_for
+from augbeam.sources.base import StoredRecord
+from augbeam.stages import checks
+from augbeam.stages.augment import Augmenter
+from augbeam.stages.frame_store import FrameStore
+from augbeam.stages.keys import with_key
+from augbeam.stages.parse import parse
+from augbeam.stages.window import cut, slot_frames
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 150))
 fuzzing = settings(
@@ -129,6 +134,31 @@ def test_the_codec_agrees_with_tensorflow(context, steps):
     assert canonical[0].context.feature.keys() == canonical[1].context.feature.keys()
 
 
+def rendered(data, parser, window, work):
+    """The records that the stages make of one, or None if they refuse it."""
+    ledger = Ledger()
+    with spooling(work / "frames") as add:
+        clips = list(parse([StoredRecord(data, Origin("input", 0, 0), parser, b"")], ledger, check_pixels=True))
+        frames = list(slot_frames(clips, ledger, FrameStore(add), window)) if window else []
+    if not (clips := list(cut(frames, ledger, False, window)) if window else list(map(with_key, clips))):
+        assert ledger.rejects or ledger.frames.dropped
+        return None
+    try:
+        checks.check_labels_follow(ledger, AUGMENTER.recipe)
+        checks.check_cuttable(ledger if window else Ledger())
+    except JobError:
+        return None
+    try:
+        copies = list(AUGMENTER(clips, ledger))
+        records = list(decode(b"".join(SINK.encode(clip, 1, True, ledger)) for clip in copies))
+    except DataError as error:
+        assert "one feature list cannot be both" in str(error)  # the one fault that shows only once frames are joined
+        return None
+    written = [(Parser() if window else parser).parse(record) for record in records]
+    assert sum(frame.box_count for one in written for frame in one.frames) == ledger.boxes.expected
+    return written
+
+
 @fuzzing
 @given(
     st.sampled_from(STARTS),
@@ -139,31 +169,19 @@ def test_the_codec_agrees_with_tensorflow(context, steps):
     st.sampled_from([None, 1, 2]),
 )
 def test_a_record_is_refused_or_comes_out_readable(tmp_path_factory, start, context, steps, edits, parser, size):
-    work = LocalFile(str(tmp_path_factory.getbasetemp() / "fuzz"))
-    work.delete_tree()
     data = spliced(kit.sequence(start[0] | context, start[1] | steps), edits)
-    (blob,) = spool(work / "input", [data])
-    window, ledger = size and WindowSettings(size=size, key_from="file"), Ledger()
-    versions = Versions(MOVING, RECIPE).for_window(window)
-    decoded = decode_batch([Stored(Origin("input", 0, 0), 0, data, blob)], ledger, parser, check_pixels=True)
-    groups = window.group(index.index(decoded, ledger, window, parser, work), ledger, window, work)
-    if not groups:
-        assert ledger.rejects or ledger.total("frames", "dropped")
-        return
-    with contextlib.suppress(AugbeamError):
-        check_labels_follow(ledger, RECIPE)
-        checks.check_cuttable(ledger if window else Ledger())
-        renderer = Renderer(versions, parser, window, [None], "", work)
-        finished = renderer.render(groups, {None: shuffle.Share(0, len(groups), 1)}, ledger)
-        written = list(decode(b"".join(fetch(one.blobs)) for one in finished))
-        try:
-            clips = [(Parser() if window else parser).parse(record) for record in written]
-        except BadRecord as fault:
-            raise AssertionError(fault) from None
-        assert sum(one.box_count for clip in clips for one in clip.frames) == ledger.total("boxes", "written")
+    work = LocalFile(str(tmp_path_factory.getbasetemp() / "fuzz"))
+    written = rendered(data, parser, size and WindowSettings(size=size, key_from="file"), work)
+    assert written is None or len(written) >= len(AUGMENTER.copies(None))
 
 
-RECIPE = Versions.of(MOVING, 95).recipe
+@pytest.mark.parametrize("start", range(len(STARTS)))
+def test_the_records_that_the_fuzzing_starts_from_come_out(tmp_path, start):
+    parser = Parser(ROWS) if "rows" in STARTS[start][1] else Parser()
+    assert len(rendered(kit.sequence(*STARTS[start]), parser, None, LocalFile(str(tmp_path)))) == 2
+
+
+AUGMENTER, SINK = Augmenter.of(MOVING, 95), sink_for(OutputSettings(path="unused"))
 KEYS = "input output window augment split path layout boxes raw feature size key steps recipe copies shards choice"
 scalars = (
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=6) | st.sampled_from(["1%", "a.py:b"])

@@ -17,7 +17,7 @@ from waiting import has_ended, heed_ctrl_c, wait_for
 from augbeam import AugbeamError
 from augbeam.core.storage.location import LocalFile
 from augbeam.pipeline.verify import differences
-from augbeam.stages.copies import Versions
+from augbeam.stages.augment import Augmenter
 
 SECTIONS = {"window": {"size": 3}, "augment": {"steps": kit.MOVES, "copies": 2}, "output": {"shards": 3}}
 
@@ -69,7 +69,7 @@ def test_a_full_disk_is_said_plainly_and_a_rerun_reuses_finished_work(tmp_path, 
         patch.setattr(os, "fsync", full)
         kit.run(tmp_path, frames(60), **SECTIONS)
     assert os.listdir(tmp_path / "out") == [".augbeam"]
-    monkeypatch.setattr(Versions, "make", lambda *_: pytest.fail("finished work was done again"))
+    monkeypatch.setattr(Augmenter, "__call__", lambda *_: pytest.fail("finished work was done again"))
     assert kit.run(tmp_path, **SECTIONS).shard_bytes() == expected
 
 

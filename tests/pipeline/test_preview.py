@@ -32,7 +32,6 @@ AUGMENT = {"steps": RANDOM, "copies": 2, "min_visibility": 0.3}
 @pytest.fixture(autouse=True)
 def unhurried(monkeypatch):
     monkeypatch.setattr("augbeam.pipeline.preview.estimate.TRIAL_SECONDS", 600)
-    monkeypatch.setattr("augbeam.pipeline.preview.pictures.PICTURE_SECONDS", 600)
 
 
 def true_figures(manifest):
@@ -167,7 +166,7 @@ def test_only_a_preview_is_replaced(tmp_path):
     before = report.read_bytes()
     for other, words in ((report, "not an augbeam preview"), (tmp_path, "not a file")):
         with pytest.raises(JobError, match=words):
-            preview(job, locate(other))
+            preview(job, locate(other), pytest.fail)
     assert report.read_bytes() == before
 
 
@@ -178,9 +177,9 @@ def test_it_leaves_only_its_page(tmp_path, monkeypatch):
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["000.tfrecord", "in", "preview.html"]
 
 
-def test_the_command_imports_neither_beam_nor_tensorflow(tmp_path):
+def test_the_command_does_not_import_tensorflow(tmp_path):
     write(tmp_path, clips(1, 2))
     (tmp_path / "job.yaml").write_text("input: in\naugment:\n  steps:\n    - Fliplr: 1\n")
     result, imported = with_imports("preview", "job.yaml", cwd=tmp_path)
     assert f"Preview: {tmp_path / 'preview.html'}" in result.stderr
-    assert {"numpy", "apache_beam", "tensorflow"}.intersection(imported) == {"numpy"}
+    assert {"numpy", "tensorflow"}.intersection(imported) == {"numpy"}

@@ -14,10 +14,12 @@ import pytest
 from page_fixtures import RANDOM, clips, encoded, example, job_of, painted, reported, write
 from PIL import Image
 
-from augbeam.core.ledger import Origin, Reject
+from augbeam.core.ledger import Reject
+from augbeam.core.manifest import Manifest
+from augbeam.core.model import Clip, Origin, Original
 from augbeam.pipeline.report.page import describe
+from augbeam.records.frames import to_frames
 from augbeam.records.parser import Parser
-from augbeam.records.window_record import assemble
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +29,9 @@ def manifest(tmp_path_factory):
 
 
 def page_of(manifest, *records, rejects=()):
-    samples = [[assemble(Parser().parse(record).frames, "key", [0])] * 2 for record in records]
-    return describe(manifest, samples, rejects)["report.html"].decode()
+    stored = [tuple(to_frames(Parser().parse(record), Origin(""))) for record in records]
+    samples = [Clip(frames, original=Original(frames)) for frames in stored]
+    return describe(Manifest.model_validate(manifest), samples, rejects)["report.html"].decode()
 
 
 def pictures(page):
@@ -76,7 +79,7 @@ def test_a_job_that_copies_a_damaged_image_still_finishes(tmp_path):
     write(
         tmp_path, [example("bad.png", image=whole[:200] + bytes(500) + whole[700:]), example("good.png", image=whole)]
     )
-    page = reported(tmp_path, job_of(tmp_path))[0].read_text()
+    page = reported(tmp_path, job_of(tmp_path, {"check_images": False}))[0].read_text()
     assert "cannot be shown: damaged image" in page
     assert len(pictures(page)) == 1
 
@@ -85,7 +88,7 @@ def test_thousands_of_classes_shards_boxes_and_rejects_make_a_small_page(manifes
     classes = {f"class {n}": {"read": n, "dropped": {}, "lost": {}, "written": n} for n in range(1, 5001)}
     shards = [{**manifest["shards"][0], "file": f"data-{n}"} for n in range(5000)]
     large = manifest | {"shards": shards, "ledger": manifest["ledger"] | {"classes": classes}}
-    rejects = [Reject(Origin("in", n, n), "bad box", "x" * 10_000, None) for n in range(5000)]
+    rejects = [Reject(Origin("in", n, n), "bad box", "x" * 10_000) for n in range(5000)]
     page = page_of(large, example("a.jpg", [(0.1, 0.1, 0.2, 0.2)] * 5000), rejects=rejects)
     assert len(page) < 150_000
     assert all(words in page for words in ("class 5000", "4,970 more", "of 5,000 shards", "5,000 bad records"))

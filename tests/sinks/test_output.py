@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 import augbeam
 from augbeam import AugbeamError, DataError, JobError
 from augbeam.cli import main
+from augbeam.core.model import Clip
 from augbeam.core.storage.location import LocalFile
-from augbeam.stages import shuffle
+from augbeam.stages.order import position_of
 
 COPIES = {"steps": kit.MOVES, "copies": 3}
 
@@ -42,11 +43,11 @@ def test_shards_are_even_shuffled_and_hold_the_same_image_bytes(tmp_path):
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
-@given(st.integers(2, 70), st.integers(1, 6), st.integers(-5, 5))
-def test_positions_fill_the_output_and_copies_are_never_neighbours(groups, copies, seed):
-    at = {shuffle.position(rank, groups, copy, copies, seed): rank for rank in range(groups) for copy in range(copies)}
-    assert sorted(at) == list(range(groups * copies))
-    assert all(at[position] != at[position + 1] for position in range(len(at) - 1))
+@given(st.text(max_size=5), st.integers(2, 6), st.integers(-5, 5))
+def test_copies_lie_far_apart(identity, copies, seed):
+    positions = sorted(position_of(Clip((), identity=identity, copy=copy), seed) for copy in range(copies))
+    assert positions[0] >= 0 and positions[-1] < 1
+    assert min(np.diff([*positions, positions[0] + 1])) > 0.2 / copies
 
 
 @pytest.mark.parametrize("window", [None, {"size": 3, "stride": 2, "tail": "pad"}])
@@ -56,10 +57,10 @@ def test_large_images_are_copied_from_the_input_with_no_work_file_between(tmp_pa
     images = {f"v{n}.png".encode(): kit.encoded(pixels) for n, pixels in enumerate(noise)}
     lists = {"image/encoded": list(images.values()), "image/filename": list(images), "image/key/sha256": ["old"] * 40}
     examples = [dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True)]
-    work, labels = [], "out/.augbeam/*/*/labels/*"
+    work, labels = [], "out/.augbeam/*/*/frames/*"
     before_first(monkeypatch, "/staged/", lambda: work.extend(path.stat().st_size for path in tmp_path.glob(labels)))
     output = kit.run(tmp_path, [kit.sequence({}, lists)] if as_sequence else examples, window=window)
-    assert 0 < sum(work) < 40 * 1000
+    assert 0 < sum(work) < 40 * 3000
     written = {}
     for record in output.records():
         for data, name, digest in zip(*(np.ravel(np.array(record[key], object)) for key in lists), strict=True):
@@ -86,7 +87,7 @@ def test_the_bytes_do_not_depend_on_workers_replays_or_the_folder(tmp_path, monk
     frames = videos(10) + kit.named(["still1.jpg"])
     job = {"window": {"size": 3, "stride": 2}, "augment": COPIES, "output": {"shards": 3}}
     first = kit.run(tmp_path / "first", frames, ["--direct_num_workers=1"], **job)
-    monkeypatch.setattr("augbeam.sources.reading.piece_bytes", lambda _: 3000)  # as another number of cores would
+    monkeypatch.setattr("augbeam.transforms.lineage.part_bytes", lambda _: 3000)  # as another number of cores would
     others = ["--direct_num_workers=4 --direct_running_mode=multi_threading", "--direct_runner_bundle_repeat=1"]
     others.append("--direct_num_workers=2 --direct_running_mode=multi_processing")
     for number, flags in enumerate(others):

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from public_data import public
 
 from augbeam import DataError, Job, JobError
-from augbeam.core.ledger import Ledger, Origin
+from augbeam.core.ledger import Ledger
+from augbeam.core.model import Origin
+from augbeam.core.names import Slot
 from augbeam.core.settings.window import WindowSettings
 from augbeam.core.storage.location import Blob, LocalFile
-from augbeam.stages.frame_store import Parked
-from augbeam.stages.index import Entry
-from augbeam.stages.keys import Slot
-from augbeam.stages.window import group
+from augbeam.stages.frame_store import FrameRef, refs_of
+from augbeam.stages.window import SlottedFrame, cut
 
 THREES = {"size": 3}
 
@@ -111,22 +111,22 @@ def test_stride_tail_and_gap(tmp_path, window, expected, dropped):
     st.none() | st.integers(1, 3),
 )
 def test_every_frame_is_used_or_counted_and_no_window_spans_a_gap(numbers, rejected, size, stride, tail, max_gap):
-    nowhere, good = LocalFile("/nonexistent"), sorted(numbers - rejected)
-    entries = [
-        Entry(Slot("k", "", n), Origin("f", n, n), parked=None if n in rejected else Parked(Blob(nowhere, 0, 1, 0)))
-        for n in numbers | rejected
+    blob, good = Blob(LocalFile("/nonexistent"), 0, 1, 0), sorted(numbers - rejected)
+    ref = FrameRef(blob, blob, Origin("f"), None, (), (), 0, 1, None, None, None, None)
+    frames = [
+        SlottedFrame(Slot("k", "", n), Origin("f", n, n), None if n in rejected else ref) for n in numbers | rejected
     ]
-    ledger = Ledger()
-    groups = group(entries, ledger, WindowSettings(size=size, stride=stride, tail=tail, max_gap=max_gap), nowhere)
-    windows = [[entry.slot.number for entry in one.entries] for one in groups]
+    ledger, wanted = Ledger(), WindowSettings(size=size, stride=stride, tail=tail, max_gap=max_gap)
+    groups = [refs_of(clip) for clip in cut(frames, ledger, False, wanted)]
+    windows = [[one.number for one in refs if not one.is_padding] for refs in groups]
     used = {number for window in windows for number in window}
-    assert len(used) == sum(one.fresh for one in groups) == len(good) - ledger.total("frames", "dropped")
+    assert len(used) == sum(map(len, groups)) - ledger.frames.added.total() == len(good) - ledger.frames.dropped.total()
     assert used == set(good) or stride > size or tail == "drop"
     for one, window in zip(groups, windows, strict=True):
         assert window == [n for n in sorted(numbers | rejected) if window[0] <= n <= window[-1]]
         assert not rejected & set(window)
         assert all(b - a <= (max_gap or 99) for a, b in zip(window, window[1:], strict=False))  # noqa: RUF007
-        assert one.frames == size or (tail == "keep" and one.frames < size)
+        assert len(one) == size or (tail == "keep" and len(one) < size)
 
 
 def test_keys_from_the_file_name(tmp_path):

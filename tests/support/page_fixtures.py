@@ -12,6 +12,7 @@ from augbeam.core.values import floats, ints
 from augbeam.pipeline.preview.page import preview
 from augbeam.records.example import Record, encode
 from augbeam.records.tfrecord import with_framing
+from augbeam.runners.choose import choose_runner
 
 WIDTH, HEIGHT = 160, 120
 MIDDLE, CORNER = (0.3, 0.25, 0.55, 0.6), (0.0, 0.0, 0.1, 0.1)
@@ -79,7 +80,7 @@ def job_of(folder, input=None, output=None, **sections):
 
 def previewed(folder, job):
     """The page, and the summary."""
-    return folder / "preview.html", preview(job, locate(folder / "preview.html"))
+    return folder / "preview.html", preview(job, locate(folder / "preview.html"), choose_runner([], small=True).run)
 
 
 def reported(folder, job):

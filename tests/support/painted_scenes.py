@@ -7,7 +7,7 @@ import yaml
 from augbeam.augment.recipe import Recipe
 from augbeam.augment.settings import AugmentSettings
 from augbeam.core.images.picture import Picture
-from augbeam.core.model import Objects, Scene
+from augbeam.core.model import Frame, Objects
 
 
 def recipe(steps, **settings):
@@ -22,7 +22,7 @@ def apply(steps, scene, seed=0, **settings):
 
 
 def through(steps, pixels, seed=0):
-    return apply(steps, Scene(Picture.from_pixels(pixels)), seed).scene.picture.pixels
+    return apply(steps, Frame(Picture.from_pixels(pixels)), seed).frame.picture.pixels
 
 
 def painted(width, height, boxes, **attached):
@@ -31,18 +31,18 @@ def painted(width, height, boxes, **attached):
     for channel, (left, top, right, bottom) in enumerate(boxes):
         pixels[top:bottom, left:right, channel] = 255
     fractions = np.array(boxes, float).reshape(-1, 4) / (width, height, width, height)
-    return Scene(Picture.from_pixels(pixels), (Objects(fractions, **attached),))
+    return Frame(Picture.from_pixels(pixels), (Objects(fractions, **attached),))
 
 
 def with_masks(scene):
     (objects,) = scene.objects
     masks = [(scene.picture.pixels[..., channel] > 0).astype(np.uint8) for channel in range(len(objects.boxes))]
-    return Scene(scene.picture, (Objects(objects.boxes, masks, objects.keypoints, objects.keypoint_names),))
+    return Frame(scene.picture, (Objects(objects.boxes, masks, objects.keypoints, objects.keypoint_names),))
 
 
 def boxes_in_pixels(outcome, index=0):
-    picture = outcome.scene.picture
-    return outcome.scene.objects[index].boxes * ((picture.width, picture.height) * 2)
+    picture = outcome.frame.picture
+    return outcome.frame.objects[index].boxes * ((picture.width, picture.height) * 2)
 
 
 def extent(where):

@@ -5,19 +5,20 @@ import functools
 import os
 import re
 from collections.abc import Iterator
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
 import tensorflow as tf
 
 from ...core.errors import DataError, JobError, suggestion
 from ...core.label_map import LabelMap, read_label_map
-from ...core.manifest import LABEL_MAP, read_manifest
+from ...core.manifest import LABEL_MAP, Feature, Shard, read_manifest
+from ...core.model import NO_CLASS
 from ...core.settings.layout import LayoutMapping
 from ...core.storage.location import FileInfo, LocalFile, in_parallel
-from ...records.layout.box_set import NO_CLASS, BoxSet
+from ...records.features import IMAGE_CLASSES
+from ...records.layout.box_set import BoxSet
 from ...records.layout.detect import Signature, find_layout, without_step
 from ...records.parser import Parser
-from ...sinks.stats import IMAGE_CLASSES
 
 
 class Contents:
@@ -30,17 +31,17 @@ class Contents:
             )
         self.folder = _TensorFlowFile(text.rstrip("/") if is_address else os.path.abspath(os.path.expanduser(text)))
         self.manifest = read_manifest(self.folder)
-        self.images: dict[str, Any] = self.manifest["images"]
-        self.context: dict[str, dict[str, Any]] = self.manifest["features"]["context"]
-        self.lists: dict[str, dict[str, Any]] = self.manifest["features"]["lists"]
-        self.is_windows: bool = self.manifest["layout"]["name"] == "windows"
+        self.images = self.manifest.images
+        self.context: dict[str, Feature] = self.manifest.features.context
+        self.lists: dict[str, Feature] = self.manifest.features.lists
+        self.is_windows: bool = self.manifest.layout.name == "windows"
         wanted = Parser.of_dataset(self.manifest).layout
         self._mapping = wanted if isinstance(wanted, LayoutMapping) else LayoutMapping()
-        image, form = self.manifest["layout"]["image"], self.manifest["layout"]["form"]
+        image, form = self.manifest.layout.image, self.manifest.layout.form
         signature = Signature(
-            tuple((name, facts["type"]) for name, facts in self.context.items()),
-            tuple((name, facts["type"]) for name, facts in self.lists.items()) or None,
-            stacked=(image,) if image in self.context and self.images["most_frames"] > 1 else (),
+            tuple((name, facts.type) for name, facts in self.context.items()),
+            tuple((name, facts.type) for name, facts in self.lists.items()) or None,
+            stacked=(image,) if image in self.context and self.images.most_frames > 1 else (),
         )
         named = f"*/{image}" if form == "numbered" else image
         self.layout = find_layout(signature, self._mapping.model_copy(update={"image": named}))
@@ -48,36 +49,36 @@ class Contents:
         self.features = self.context | self.lists
         if self.layout.form == "numbered":
             self.features = {without_step(name): facts for name, facts in self.features.items()}
-        sets = [one for one in self.layout.box_sets if self.images["box_set"] in (None, one.coordinates[0])]
-        self.box_set: BoxSet | None = sets[0] if self.images["most_boxes"] else None
+        sets = [one for one in self.layout.box_sets if self.images.box_set in (None, one.coordinates[0])]
+        self.box_set: BoxSet | None = sets[0] if self.images.most_boxes else None
 
-    def shards(self, split: str | None) -> list[dict[str, Any]]:
+    def shards(self, split: str | None) -> list[Shard]:
         """Those of one split, each seen to be there and whole."""
-        splits = list(self.manifest["ledger"]["splits"])
+        splits = list(self.manifest.ledger.splits)
         if split is None and splits:
             raise JobError(f"{self.folder} has the splits {splits}. Name one, as in split={splits[0]!r}.")
         if split is not None and not splits:
             raise JobError(f"{self.folder} has no splits. Leave `split` out, or add `split` to the job.")
         if split is not None and split not in splits:
             raise JobError(f"{self.folder} has no split {split!r}, only {splits}.{suggestion(str(split), splits)}")
-        shards = [shard for shard in self.manifest["shards"] if shard["split"] == split]
-        files = [self.folder / shard["file"] for shard in shards]
+        shards = [shard for shard in self.manifest.shards if shard.split == split]
+        files = [self.folder / shard.file for shard in shards]
         for shard, file, info in zip(shards, files, in_parallel(_TensorFlowFile.info, files), strict=True):
-            if info is None or info.size != shard["bytes"]:
-                fault = f"has {info.size:,} bytes, not the manifest's {shard['bytes']:,}" if info else "is missing"
+            if info is None or info.size != shard.bytes:
+                fault = f"has {info.size:,} bytes, not the manifest's {shard.bytes:,}" if info else "is missing"
                 raise DataError(f"{file} {fault}. Copy the folder again, or run the job again.")
         return shards
 
     def has(self, name: str | None) -> bool:
-        return name in self.features and self.features[name]["type"] != "none"
+        return name in self.features and self.features[name].type != "none"
 
     def holds_numbers(self, name: str | None) -> bool:
         """A feature of mixed types counts, so that it is refused by name and not passed over."""
-        return name in self.features and self.features[name]["type"] in ("int64", "float", "mixed")
+        return name in self.features and self.features[name].type in ("int64", "float", "mixed")
 
     def values_for_a_box(self, name: str) -> int:
         """The most that one of the box set's lists has; 0 if the list is always empty, or was made by the job."""
-        return int(self.images["most_values_for_a_box"].get(self.box_set.lists.get(name), 0)) if self.box_set else 0
+        return int(self.images.most_values_for_a_box.get(self.box_set.lists.get(name, ""), 0)) if self.box_set else 0
 
     @property
     def image_class(self) -> tuple[str | None, str | None]:
@@ -96,12 +97,12 @@ class Contents:
             return None, None
         label, text = self.box_set.label, self.box_set.text
         named = [name for name in (text, label) if self.has(name) and not self.holds_numbers(name)]
-        id = label if self.images["boxes_with_id"] and self.holds_numbers(label) else None
+        id = label if self.images.boxes_with_id and self.holds_numbers(label) else None
         return id, named[0] if named and self._unnumbered("boxes") else None
 
     @functools.cached_property
     def label_map(self) -> LabelMap | None:
-        is_there = any(entry["file"] == LABEL_MAP for entry in self.manifest["files"])
+        is_there = any(entry.file == LABEL_MAP for entry in self.manifest.files)
         return read_label_map(self.folder / LABEL_MAP) if is_there else None
 
     def numbers(self, of: str) -> dict[str, int]:
@@ -117,11 +118,11 @@ class Contents:
                 "label map numbers. Run the job again with an input.label_map that names every class."
             )
         # Also those that were read and never written, so that the numbers do not depend on the recipe.
-        every = {*names, *(self.manifest["ledger"]["classes"] if of == "boxes" else ())} - {NO_CLASS}
+        every = {*names, *(self.manifest.ledger.classes if of == "boxes" else ())} - {NO_CLASS}
         return {name: id for id, name in enumerate(sorted(every), 1)}
 
     def _unnumbered(self, of: str) -> list[str]:
-        return [name for name in self.images["classes_without_id"][of] if name not in (NO_CLASS, "")]
+        return [name for name in self.images.classes_without_id[of] if name not in (NO_CLASS, "")]
 
 
 def spellings(name: str) -> set[bytes]:

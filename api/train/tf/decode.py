@@ -16,14 +16,14 @@ class Decoder:
     def __init__(self, contents: Contents, size: tuple[int, int] | None, fit: str, channels: int | None) -> None:
         facts = contents.images
         self._contents, self._size, self.pads = contents, size, bool(size) and fit == "pad"
-        self._formats = set(facts["seen"]["format"])
-        self._stored = facts["height"], facts["width"]
-        self.shape = (*(size or self._stored), channels or facts["channels"] or 3)
-        self.dtype = tf.uint16 if 16 in facts["seen"]["bits"] else tf.uint8
+        self._formats = set(facts.seen["format"])
+        self._stored = facts.height, facts.width
+        self.shape = (*(size or self._stored), channels or facts.channels or 3)
+        self.dtype = tf.uint16 if 16 in facts.seen["bits"] else tf.uint8
         is_bare = any(format.startswith("raw") for format in self._formats)
         self._bare = BarePixels(contents, self.dtype) if is_bare else None
         self.features = self._bare.features if self._bare else []
-        if facts["size_changes_in_a_record"] and not size:
+        if facts.size_changes_in_a_record and not size:
             raise JobError(f"A clip in {contents.folder} has frames of different sizes. Give size=(height, width).")
 
     def frames(self, columns: Columns) -> tuple[Tensor, Tensor]:
@@ -117,7 +117,7 @@ class Decoder:
 
 
 def _object_in(data: Tensor) -> Tensor:
-    """Height x width x 1 of bool. These are the rules of `augment.labels._decode_mask`, in graph ops."""
+    """Height x width x 1 of bool. These are the rules of `core.images.masks._decode_mask`, in graph ops."""
     pixels = tf.cast(tf.io.decode_image(data, 0, tf.uint16, expand_animations=False), tf.int32)
     channels, is_opaque = tf.shape(pixels)[2], pixels[..., -1:] > 0
     brightness = tf.reduce_max(pixels[..., : tf.where(channels > 2, 3, 1)], axis=2, keepdims=True)

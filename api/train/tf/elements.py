@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from ...core.errors import JobError, suggestion
-from ...records.clips import IS_PADDING
+from ...records.features import IS_PADDING
 from .boxes import blank, from_corners, to_corners
 from .dataset_info import Contents, spellings
 from .decode import Decoder
@@ -21,8 +21,10 @@ class Elements:
         self, contents: Contents, decoder: Decoder, box_format: str, units: str, masks: bool, features: Sequence[str]
     ) -> None:
         self._contents, self._decoder, self._box_format, self._units = contents, decoder, box_format, units
-        self._features, self._most = features, contents.images["most_boxes"]
-        self._frames = contents.images["most_frames" if contents.is_windows else "frames"]  # None: as many as there are
+        self._features, self._most = features, contents.images.most_boxes
+        self._frames: Tensor = (
+            contents.images.most_frames if contents.is_windows else contents.images.frames
+        )  # None: as many as there are
         box_set = contents.box_set
         for name in features:
             if name not in contents.features:
@@ -56,7 +58,7 @@ class Elements:
             if box_set and _IS_ANNOTATED in columns.lists:
                 flags = self._dense(columns.rows(_IS_ANNOTATED), columns, 1)[:, 0]
                 element["is_annotated"] = (flags > 0) | tf.reduce_any(element["box_mask"], 1)
-            if self._frames != contents.images["frames"]:
+            if self._frames != contents.images.frames:
                 image = tf.pad(image, [[0, self._frames - columns.count], [0, 0], [0, 0], [0, 0]])
             image = tf.ensure_shape(image, (self._frames, *self._decoder.shape))
         else:
@@ -133,7 +135,7 @@ class Elements:
         return self._for_frames((extent if self._units == "pixels" else extent / self._decoder.shape[:2])[:, ::-1])
 
     def _for_frames(self, pairs: Tensor) -> Tensor:
-        if self._frames != self._contents.images["frames"]:
+        if self._frames != self._contents.images.frames:
             pairs = tf.pad(pairs, [[0, self._frames - tf.shape(pairs)[0]], [0, 0]], constant_values=1)
         return tf.ensure_shape(pairs, [self._frames, 2])[:, None]
 
@@ -147,7 +149,7 @@ class Elements:
 
     def _feature(self, name: str, columns: Columns) -> Tensor:
         """A feature that is not about the boxes, without an axis for its values if it never has several."""
-        is_scalar = self._contents.features[name]["scalar"]
+        is_scalar = self._contents.features[name].scalar
         if self._contents.is_clips and columns.is_by_frame(name):
             dense = self._dense(columns.rows(name), columns, 1 if is_scalar else None)
         elif name in columns.lists:

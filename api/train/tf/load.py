@@ -8,6 +8,7 @@ from typing import Any, Literal
 import tensorflow as tf
 
 from ...core.errors import JobError
+from ...core.manifest import Shard
 from ...core.settings.layout import BoxFormat
 from .boxes import BOX_FORMATS, NOTE, UNITS, BoxNote, Units, as_written, blank, check_choice, without_padding
 from .dataset_info import Contents
@@ -83,14 +84,14 @@ def class_names(path: str | os.PathLike[str]) -> dict[int, str]:
     return numbered
 
 
-def _records(contents: Contents, shards: list[dict[str, Any]], shuffle: bool, seed: int | None) -> Any:
-    files = [str(contents.folder / shard["file"]) for shard in shards]
-    count = sum(shard["records"] for shard in shards)
-    compression = "GZIP" if contents.manifest["compression"] == "gzip" else ""
+def _records(contents: Contents, shards: list[Shard], shuffle: bool, seed: int | None) -> Any:
+    files = [str(contents.folder / shard.file) for shard in shards]
+    count = sum(shard.records for shard in shards)
+    compression = "GZIP" if contents.manifest.compression == "gzip" else ""
     if shuffle:
         names = tf.data.Dataset.from_tensor_slices(files).shuffle(len(files), seed)
         records = tf.data.TFRecordDataset(names, compression, num_parallel_reads=min(len(files), _SHARDS_AT_ONCE))
-        fitting = _SHUFFLE_BYTES * count // sum(shard["bytes"] for shard in shards)
+        fitting = _SHUFFLE_BYTES * count // sum(shard.bytes for shard in shards)
         records = records.shuffle(min(count, max(fitting, 2)), seed)
     else:
         records = tf.data.TFRecordDataset(files, compression)

@@ -6,7 +6,7 @@ import tensorflow as tf
 from ...augment.recipe import Recipe
 from ...core.errors import BadRecord, JobError
 from ...core.images.picture import Picture
-from ...core.model import Scene
+from ...core.model import Frame
 from ..augment_arrays import ValueRange, size_fault
 from .roles import Roles
 
@@ -42,6 +42,6 @@ def output_shape(recipe: Recipe, roles: Roles, value_range: ValueRange) -> Shape
 
 
 def _shapes(recipe: Recipe, shape: tuple[int, ...], dtype: str) -> set[tuple[int, ...]]:
-    scene = Scene(Picture.from_pixels(np.zeros(shape, dtype)))
+    frame = Frame(Picture.from_pixels(np.zeros(shape, dtype)))
     draws = min(max(_PIXELS // (shape[0] * shape[1]), 4), 64) if recipe.moves_pixels else 1
-    return {recipe.draw(seed).apply(scene).scene.picture.pixels.shape for seed in range(draws)}
+    return {recipe.draw(seed).apply(frame).frame.picture.pixels.shape for seed in range(draws)}

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 
 from ...core.errors import DataError
+from ...core.manifest import Feature
 from .dataset_info import Contents
 
 Tensor: TypeAlias = Any  # TensorFlow declares no types
@@ -24,7 +25,7 @@ class Columns:
             self.context, self.lists = tf.io.parse_single_sequence_example(serialized, context, lists)
         else:
             self.context, self.lists = tf.io.parse_single_example(serialized, context), {}
-        self.count = contents.images["frames"] or self._count_frames()  # a Python number where it is always the same
+        self.count = contents.images.frames or self._count_frames()  # a Python number where it is always the same
 
     def is_by_frame(self, name: str) -> bool:
         """Else the feature is about the whole record."""
@@ -83,13 +84,13 @@ class Columns:
         return f"{self._layout.image.rpartition('/')[0]}/timestamp", f"{self._prefix}timestamp"
 
     def _stored_as(self, name: str) -> list[str]:
-        steps = self._contents.images["most_frames"] if self._layout.form == "numbered" else 0
+        steps = self._contents.images.most_frames if self._layout.form == "numbered" else 0
         return [name, *(f"{step}/{name}" for step in range(steps))]
 
-    def _spec(self, name: str, part: dict[str, dict[str, Any]]) -> Any:
-        if part[name]["type"] not in _DTYPES:
+    def _spec(self, name: str, part: dict[str, Feature]) -> Any:
+        if part[name].type not in _DTYPES:
             raise DataError(
                 f"{name!r} has different types in different records of {self._contents.folder}, so TensorFlow cannot "
                 "parse it. Write it with one type, or name it in input.layout.drop, and run the job again."
             )
-        return tf.io.RaggedFeature(_DTYPES[part[name]["type"]], row_splits_dtype=tf.int64)
+        return tf.io.RaggedFeature(_DTYPES[part[name].type], row_splits_dtype=tf.int64)

@@ -13,15 +13,15 @@ from .parse import Columns, Tensor
 class BarePixels:
     def __init__(self, contents: Contents, dtype: Tensor) -> None:
         facts, stated = contents.images, contents.layout.raw
-        formats = {TENSOR if format == FLAT_TENSOR else format for format in facts["seen"]["format"]}
-        if len(formats) > 1 or not facts["bits"] or not stated:
+        formats = {TENSOR if format == FLAT_TENSOR else format for format in facts.seen["format"]}
+        if len(formats) > 1 or not facts.bits or not stated:
             raise DataError(
                 f"{contents.folder} holds bare pixels that are not all stored alike ({sorted(formats)}). "
                 "Run one job for each kind, or add `window: {size: 1}`, which writes them as PNG."
             )
         self._contents, self._dtype, self._format = contents, dtype, formats.pop()
         self._sides: tuple[int | str, ...] = (
-            () if self._format == TENSOR else (facts["height"] or stated.height, facts["width"] or stated.width)
+            () if self._format == TENSOR else (facts.height or stated.height, facts.width or stated.width)
         )
         self.features = [side for side in self._sides if isinstance(side, str)]
 
@@ -36,7 +36,7 @@ class BarePixels:
             size = [side if isinstance(side, int) else side[step] for side in sides] or tf.unstack(
                 tf.shape(values)[:2], 2
             )
-            return tf.reshape(values, [*size, self._contents.images["channels"] or -1])
+            return tf.reshape(values, [*size, self._contents.images.channels or -1])
 
         return read
 

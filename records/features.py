@@ -1,36 +1,31 @@
-"""A record as its frames."""
+"""A record cut into its frames, each still as named features: the step between a record and the model."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from ..core.images.codec import ImageInfo
-from ..core.storage.location import Blob
+from ..core.model import Boxes
 from ..core.values import UNTYPED, Features, Values, same, texts
 from .example import Record
 from .layout import split_frames
-from .layout.box_set import Boxes
 from .layout.detect import Layout, Signature
 from .layout.image_metadata import describe
 
 PROVENANCE = SOURCE_FILE, SOURCE_RECORD, COPY = "augbeam/source_file", "augbeam/source_record", "augbeam/copy"
 IS_PADDING = "augbeam/is_padding"
 KEY = "augbeam/key"  # for a later job, where the frames' names do not tell it
+# Where a whole image or clip has its class: the feature of ids, and that of texts.
+IMAGE_CLASSES = (
+    ("image/class/label", "image/class/text"),
+    ("clip/label/index", "clip/label/string"),
+    ("image/label/index", "image/label/string"),
+    ("label", "label"),
+)
 _SMALLEST_MAP = 1024  # pixels; below this, any list might happen to be as long as the image
 
 
-@dataclass(frozen=True)
-class ImageRef:
-    """An encoded image that is still in its file. It can take the place of its bytes in a frame that is only copied."""
-
-    blob: Blob
-    info: ImageInfo
-
-    def __len__(self) -> int:
-        return self.blob.length
-
-
 @dataclass(frozen=True, eq=False)
-class Frame:
+class FrameFeatures:
     features: Features
     shared: Features  # the context of the sequence that it is part of
     layout: Layout
@@ -60,11 +55,6 @@ class Frame:
     def is_raw(self) -> bool:
         return self.image.format.startswith("raw")
 
-    @property
-    def is_padding(self) -> bool:
-        """Whether an earlier job added it to fill a window."""
-        return texts(self.features.get(IS_PADDING, [])) == ["1"]
-
     def attached_images(self) -> Iterator[bytes]:
         """Its encoded layers and masks."""
         masks = filter(None, (box_set.masks for box_set in self.layout.box_sets))
@@ -80,30 +70,18 @@ class Frame:
 
 
 @dataclass(frozen=True, eq=False)
-class Clip:
+class ParsedRecord:
     """The frames of one record."""
 
-    frames: list[Frame]
+    frames: list[FrameFeatures]
     parts: split_frames.Parts
     signature: Signature
-    empty_boxes: list[str] = field(default_factory=list)  # the class of each zero-area box, which is left out
 
     @property
     def layout(self) -> Layout:
         return self.parts.layout
 
-    def record(self, frames: Sequence[Frame], extra: Features) -> Record:
-        """A record of this one's form, holding these versions of its frames."""
-        shared = frames[0].described(self.parts.shared)
-        features = [frame.described(frame.features) for frame in frames]
-        for name in shared.keys() & frames[0].derived.keys():
-            each = [frame.described({name: shared[name]}) for frame in frames]
-            if not all(same(one[name], shared[name]) for one in each):  # so no one value is true of all the frames
-                features = [own | one for own, one in zip(features, each, strict=True)]
-                del shared[name]
-        return split_frames.join(self.parts._replace(shared=shared | extra, frames=features))
-
-    def length(self, frame: Frame, feature: str) -> int:
+    def length(self, frame: FrameFeatures, feature: str) -> int:
         """The values that a feature has in a frame or, for a feature list that is not by frame, its steps."""
         return len(self.parts.loose[feature] if feature in self.parts.loose else frame.value(feature))
 
@@ -126,3 +104,15 @@ class Clip:
                 listed = [(frame.features.get(names, []), len(frame.boxes[index])) for frame in self.frames]
                 if any(count and list(v) != list(v[: len(v) // count]) * count for v, count in listed):
                     yield names  # objects that name different keypoints cannot be mirrored as one table
+
+
+def join_frames(frames: Sequence[FrameFeatures], like: split_frames.Parts, noted: Features) -> Record:
+    """A record of the form that they were cut from. `noted` joins what they share."""
+    shared = frames[0].described(frames[0].shared)
+    features = [frame.described(frame.features) for frame in frames]
+    for name in shared.keys() & frames[0].derived.keys():
+        each = [frame.described({name: shared[name]}) for frame in frames]
+        if not all(same(one[name], shared[name]) for one in each):  # so no one value is true of all the frames
+            features = [own | one for own, one in zip(features, each, strict=True)]
+            del shared[name]
+    return split_frames.join(like._replace(shared=shared | noted, frames=features))
