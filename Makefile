@@ -30,7 +30,7 @@ lint: $(INSTALLED)
 airflow: $(AIRFLOW)
 
 # Moves every pin to the newest release that setup.py allows.
-constraints: COMPILE = $(UV) pip compile --quiet --upgrade --no-header --no-annotate --python $(BIN)/python
+constraints: COMPILE = $(UV) pip compile --quiet --upgrade --no-header --no-annotate --python-version 3.11 --universal
 constraints: | $(UV)
 	$(COMPILE) setup.py --all-extras --excludes requirements/excluded.txt -o requirements/constraints.txt
 	$(COMPILE) requirements/airflow.in -o requirements/airflow.txt
@@ -39,7 +39,7 @@ clean:
 	rm -rf .venv .venv-airflow build dist augbeam.egg-info .mypy_cache .pytest_cache .ruff_cache .hypothesis
 
 $(UV):
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "augbeam needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14) and "augbeam needs Python 3.11, 3.12 or 3.13, as tfx-bsl does. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'uv>=0.14'
 

@@ -12,7 +12,7 @@ setup(
     description="Augment, window and re-shard detection and video TFRecords with Apache Beam",
     license="Apache-2.0",
     license_files=["LICENSE"],
-    python_requires=">=3.11",
+    python_requires=">=3.11,<3.14",  # tfx-bsl has no later build
     packages=[*ROOTS, *INNER],
     package_dir=ROOTS,
     package_data={"": ["py.typed", "*.css", "*.html", "*.json", "*.yaml"]},
@@ -21,6 +21,7 @@ setup(
     install_requires=[
         "apache-beam[gcp]~=2.79.0",  # the local runner extends its internals
         "cloudpickle>=3",
+        "google-cloud-storage>=3.2",  # for single_shot_download
         "google-crc32c>=1.7",
         "imgaug==0.4.0",
         "isal>=1.8",

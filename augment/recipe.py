@@ -93,7 +93,7 @@ class Draw:
             picture = canvas.picture()
             if not frame.objects and not frame.layers:
                 return Outcome(replace(frame, picture=picture), ())
-            follower = Follower(canvas.motion, self._rules["ellipse"], self._rules["pairs"], self._step.moves)
+            follower = Follower(canvas.motion, self._rules["ellipse"], self._rules["pairs"])
             followed = [follower.follow(objects) for objects in frame.objects]
             layers = frame.layers
             if canvas.motion.stages:

@@ -23,7 +23,7 @@ def with_key(clip: Clip, settings: WindowSettings | None = None) -> Clip:
     if clip.key is not None and settings is None:
         return clip
     first = clip.frames[0]
-    key = slot_of_frame(first, settings).key
+    key = slot_of_frame(first, first, settings).key
     return replace(clip, key=key, identity=identity_of(key, first.name, first.origin.step, first.picture.digest))
 
 
@@ -31,9 +31,9 @@ def identity_of(key: str, name: str | None, step: int, digest: int) -> str:
     return ascii((key, name or "", step, digest))
 
 
-def slot_of_frame(frame: Frame, settings: WindowSettings | None) -> Slot:
-    """Raises BadRecord. An earlier job's key holds, unless this one has a rule of its own."""
-    slot = _own_slot(frame, settings)
+def slot_of_frame(frame: Frame, first: Frame, settings: WindowSettings | None) -> Slot:
+    """Raises BadRecord. `first` is its record's first. An earlier job's key holds, unless this one has a rule."""
+    slot = _own_slot(frame, first, settings)
     has_a_rule = settings and (settings.key or settings.key_from != "filename")
     if has_a_rule or not len(earlier := frame.value(KEY)):
         return slot
@@ -43,7 +43,7 @@ def slot_of_frame(frame: Frame, settings: WindowSettings | None) -> Slot:
     return slot._replace(key=key, stream=f"{slot.key}#{slot.stream}")
 
 
-def _own_slot(frame: Frame, settings: WindowSettings | None) -> Slot:
+def _own_slot(frame: Frame, first: Frame, settings: WindowSettings | None) -> Slot:
     is_sequence, origin = holds_sequences(frame), frame.origin
     record = str(origin)
     if settings is None:
@@ -57,7 +57,7 @@ def _own_slot(frame: Frame, settings: WindowSettings | None) -> Slot:
         return slot._replace(stream=record, number=origin.step) if is_sequence and slot.number is None else slot
     wanted = "clip/media_id", "clip/data_path", frame.form and frame.form.layout.filename, "example/id"
     names = (texts(frame.context.get(name or "", [])) for name in wanted)
-    key = next((name[0] for name in names if any(name)), f"{_UNNAMED}{frame.picture.digest:08x}")
+    key = next((name[0] for name in names if any(name)), f"{_UNNAMED}{first.picture.digest:08x}")
     return Slot(key, record, origin.step)
 
 

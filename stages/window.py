@@ -47,7 +47,7 @@ def slot_frames(
 ) -> Iterator[SlottedFrame]:
     for given, clip in zip(clips, load(clips), strict=True):
         try:
-            slots = [slot_of_frame(frame, settings) for frame in clip.frames]
+            slots = [slot_of_frame(frame, clip.frames[0], settings) for frame in clip.frames]
         except BadRecord as fault:
             ledger.reject(clip.origin, fault, len(clip.frames), len(classes_of(clip)))
             continue

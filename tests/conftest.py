@@ -1,1 +1,1 @@
-pytest_plugins = ["cloud_fixtures"]
+pytest_plugins = ["cloud_fixtures", "dataset_fixtures"]

@@ -65,7 +65,7 @@ class Redraw:
         layers = tuple(Picture.from_pixels(_movable(arrays[path])) for path in self.layers)
         if any((layer.height, layer.width) != image.shape[:2] for layer in layers):
             raise DataError(f"The layers {list(self.layers)} are not all as high and wide as the image, {image.shape}.")
-        after, changes = draw.apply(Frame(picture, (objects,) if objects else (), layers), step)
+        after, changes = draw.apply(Frame(picture, () if objects is None else (objects,), layers), step)
         new = dict(arrays)
         if after.picture is not picture:
             new[self.image] = _like(self._from_levels(after.picture.pixels), image)

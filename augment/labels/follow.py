@@ -35,11 +35,7 @@ class Change(NamedTuple):
 
 
 class Follower:
-    def __init__(
-        self, motion: Motion, ellipse: bool = False, pairs: Pairs | None = (), fits_masks: bool = True
-    ) -> None:
-        """`fits_masks` brings masks to the picture's size even where nothing has moved."""
-        self._fits_masks = fits_masks
+    def __init__(self, motion: Motion, ellipse: bool = False, pairs: Pairs | None = ()) -> None:
         self._motion, self._ellipse, self._pairs = motion, ellipse, pairs
         self._warps = [stage for stage in motion.stages if isinstance(stage, Warp)]
         is_linear = len(self._warps) == len(motion.stages)
@@ -48,7 +44,8 @@ class Follower:
     def follow(self, objects: Objects) -> tuple[Objects, Change]:
         motion = self._motion
         kept, dropped, boxes, area_scale, masks = [], {}, [], [], list[Mask]()
-        moves_masks = objects.masks is not None and bool(motion.stages or self._fits_masks)
+        # Encoded masks stay as they are unless something has moved. Arrays always come out at the picture's size.
+        moves_masks = bool(objects.masks) and (bool(motion.stages) or isinstance((objects.masks or [])[0], np.ndarray))
         remains = self.path.boxes(objects.boxes, self._ellipse and objects.masks is None)
         for index, (given, visible) in enumerate(zip(objects.boxes.tolist(), remains, strict=True)):
             was = (given[2] - given[0]) * (given[3] - given[1]) * motion.width * motion.height

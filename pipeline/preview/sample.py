@@ -32,6 +32,8 @@ def take_sample(source: Source) -> Sample:
     budget = min(budget, size * files // len(source.files))
     parts = [part for part in source.parts(max(budget // _PLACES, 1)) if part.size] or source.parts(1)
     count = len(parts) if size <= budget else min(len(parts), max(_PLACES, budget * len(parts) // size))
+    if size > budget:  # a head has at least one record, which may be most of the budget
+        count = min(count, max(budget // parts[0].head(1, 1).size, 1))
     chosen = [parts[index * len(parts) // count] for index in range(count)]
 
     def head(part: Part) -> Part:

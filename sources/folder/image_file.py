@@ -64,7 +64,8 @@ class FolderImage(NamedTuple):
     def record(self) -> Record:
         """As a job would store it."""
         frame = self.frame(Origin(""))
-        stored = to_features(replace(frame, picture=frame.picture.stored_at(None)))
+        picture = frame.picture.encoded(100) if frame.picture.is_turned else frame.picture.stored_at(None)
+        stored = to_features(replace(frame, picture=picture))
         return Record(stored.described(stored.features))
 
     def _labelled_size(self, info: ImageInfo) -> tuple[int, int, bool]:

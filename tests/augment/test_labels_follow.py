@@ -122,7 +122,7 @@ def test_a_flip_swaps_left_and_right(names, pairs):
 
 def test_two_flips_swap_nothing():
     twice = apply("[Fliplr: 1, Fliplr: 1]", face())
-    np.testing.assert_allclose(twice.scene.objects[0].keypoints, face().objects[0].keypoints)
+    np.testing.assert_allclose(twice.frame.objects[0].keypoints, face().objects[0].keypoints)
     assert apply("[Fliplr: 1, Flipud: 1]", face()).changes[0].keypoint_order is None
 
 
@@ -183,8 +183,8 @@ def test_a_window_shares_its_draw_whatever_its_boxes():
     windows = set()
     for seed in range(6):
         frames = [shared.draw(seed).apply(Frame(picture, (Objects(boxes[: n % 4]),)), n) for n in range(8)]
-        (look,) = {frame.scene.picture.pixels.tobytes() for frame in frames}
-        assert len({frame.scene.objects[0].boxes[0].tobytes() for n, frame in enumerate(frames) if n % 4}) == 1
+        (look,) = {frame.frame.picture.pixels.tobytes() for frame in frames}
+        assert len({frame.frame.objects[0].boxes[0].tobytes() for n, frame in enumerate(frames) if n % 4}) == 1
         windows.add(look)
     assert len(windows) == 6
 

@@ -65,7 +65,7 @@ def test_every_kind_is_read_augmented_and_written(name):
     picture = Picture.from_bytes(data)
     by_pillow = Image.open(io.BytesIO(data)).convert(("L", "LA", "RGB", "RGBA")[channels - 1])
     assert psnr(picture.pixels, np.atleast_3d(by_pillow)) > 50
-    assert (picture.encode(95) == data) == (kind not in ("webp", "tiff"))
+    assert (picture.encode(95) == data) == (kind not in ("webp", "tiff", "gif"))
     result = apply(STEPS, Frame(picture)).frame.picture
     written = result.encode(95)
     assert codec.probe(written) == ("jpeg" if kind == "jpeg" else "png", 14, 20, channels, 8, 1)

@@ -78,8 +78,8 @@ def test_the_wheel_holds_every_file_of_the_package(wheel, checkout):
     files = {
         f"augbeam/{file.relative_to(checkout).as_posix().removeprefix('api/')}"
         for folder in SOURCES
-        for file in (checkout / folder).iterdir()
-        if file.is_file()
+        for file in (checkout / folder).rglob("*")
+        if file.is_file() and file.parent.name not in ("dags", "flex")
     }
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == files
 

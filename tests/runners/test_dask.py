@@ -83,7 +83,7 @@ def test_the_job_gives_the_same_bytes_on_s3(cluster, sample_job, expected, s3, m
     assert dataset(job.parent / "out") == expected
 
 
-@pytest.mark.parametrize("once_there_is", ["records/*.done", "staged/data-*"])
+@pytest.mark.parametrize("once_there_is", ["augmented/*/*.done", "staged/data-*"])
 def test_and_the_same_with_a_worker_killed(once_there_is, cluster, sample_job, expected, tmp_path):
     (life := tmp_path / "life").touch()
 

@@ -140,7 +140,7 @@ def test_the_manifest_tells_the_whole_story(tmp_path):
     output = kit.run(tmp_path, videos(2), window={"size": 4, "tail": "drop"}, augment=COPIES)
     manifest = output.manifest
     assert (
-        manifest["format"] == 1
+        manifest["format"] == 2
         and manifest["job"]["augment"]["seed"] == 0
         and manifest["versions"]["imgaug"] == "0.4.0"
     )
@@ -175,7 +175,7 @@ TAMPERING = {
     "ledger says": lambda out: edit_manifest(out, lambda manifest: manifest["ledger"]["boxes"].update(written=1)),
     "balance": lambda out: edit_manifest(out, lambda manifest: manifest["ledger"]["frames"].update(read=1)),
     "edited": lambda out: edit_manifest(out, lambda manifest: manifest["shards"][0].update(file="../elsewhere")),
-    "later augbeam": lambda out: edit_manifest(out, lambda manifest: manifest.update(format=2)),
+    "later augbeam": lambda out: edit_manifest(out, lambda manifest: manifest.update(format=3)),
     "damaged": lambda out: (out / "manifest.json").write_text("{"),
     "did not finish": lambda out: (out / "manifest.json").unlink(),
 }
@@ -251,7 +251,7 @@ def before_first(monkeypatch, written, act):
     monkeypatch.setattr(LocalFile, "create", watched)
 
 
-@pytest.mark.parametrize("moment", ["/records/", "/staged/"])
+@pytest.mark.parametrize("moment", ["/augmented/", "/staged/"])
 def test_input_that_changes_during_a_run_is_noticed(tmp_path, monkeypatch, moment):
     before_first(monkeypatch, moment, lambda: kit.write(tmp_path / "in/a.tfrecord", videos(3)[::-1]))
     with pytest.raises(DataError, match=r"a\.tfrecord changed while the job ran"):

@@ -142,7 +142,7 @@ def test_what_is_past_a_limit_is_refused_within_little_memory(tmp_path):
     kit.write(tmp_path / "in/a.tfrecord", [kit.frame("a.png") | {"image/encoded": bytes(png)}])
     length = struct.pack("<Q", 3 << 30)
     with open(tmp_path / "in/b.tfrecord", "wb") as sparse:
-        sparse.write(length + tfrecord.frame(length)[-4:])
+        sparse.write(length + tfrecord.with_framing(length)[-4:])
         sparse.truncate((3 << 30) + 16)
     (tmp_path / "job.yaml").write_text("{input: in, output: out, augment: {steps: [Fliplr: 1]}}")
     result = commands.augbeam("run", tmp_path / "job.yaml", status=1, preexec_fn=kit.limiting("RLIMIT_DATA", 2 << 30))
