@@ -20,6 +20,7 @@ setup(
     entry_points={"console_scripts": ["augbeam = augbeam.cli:script"]},
     install_requires=[
         "apache-beam[gcp]~=2.79.0",  # the local runner extends its internals
+        "av>=18,<19",
         "cloudpickle>=3",
         "google-cloud-storage>=3.2",  # for single_shot_download
         "google-crc32c>=1.7",
