@@ -11,7 +11,11 @@ from .layout import split_frames
 from .layout.detect import Layout, Signature
 from .layout.image_metadata import describe
 
-PROVENANCE = SOURCE_FILE, SOURCE_RECORD, COPY = "augbeam/source_file", "augbeam/source_record", "augbeam/copy"
+SOURCE_FILE, SOURCE_RECORD, COPY = "augbeam/source_file", "augbeam/source_record", "augbeam/copy"
+TO_SOURCE = "augbeam/to_source"  # a 3 x 3 matrix, row by row, from a tile's or resized picture's pixels to its source's
+SOURCE_SIZE = "augbeam/source_size"  # height and width
+TILE_OFFSET = "augbeam/tile_offset"  # x and y
+PROVENANCE = SOURCE_FILE, SOURCE_RECORD, COPY, TO_SOURCE, SOURCE_SIZE, TILE_OFFSET  # a later job drops these
 IS_PADDING = "augbeam/is_padding"
 KEY = "augbeam/key"  # for a later job, where the frames' names do not tell it
 # Where a whole image or clip has its class: the feature of ids, and that of texts.
