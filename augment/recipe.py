@@ -1,13 +1,11 @@
 """A recipe, and one draw of it: the way into the engine."""
 
 import pickle
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from ..core.errors import JobError
@@ -17,6 +15,7 @@ from .labels.follow import Change, Follower
 from .labels.mirror import mirror_order
 from .ops import via_imgaug
 from .pixels.canvas import Canvas
+from .pixels.threads import one_thread
 from .rng import Rng, imgaug
 from .settings import AugmentSettings
 from .spec import build
@@ -82,14 +81,21 @@ class Draw:
     def __init__(self, recipe: Recipe, seed: int) -> None:
         self._step, self._rules, self._seed = recipe._step, recipe._state, seed
 
-    def apply(self, frame: Frame, step: int = 0) -> Outcome:
-        """`step` is the frame's index in its window. Only per-pixel noise depends on it."""
+    def apply(
+        self, frame: Frame, step: int = 0, canvas: Canvas | None = None, finish: Callable[[Canvas], None] | None = None
+    ) -> Outcome:
+        """`step` is the frame's index in its window. Only per-pixel noise depends on it.
+
+        A `canvas` with moves pending, and a last step `finish`, share the recipe's warp.
+        """
         if self._step.refusal and frame.is_labelled:
             raise JobError(self._step.refusal)
-        canvas = Canvas(frame)
+        canvas = canvas or Canvas(frame)
         canvas.motion.min_visibility = self._rules["min_visibility"]
-        with _one_thread:
+        with one_thread:
             self._step.run(canvas, Rng(self._seed, step))
+            if finish:
+                finish(canvas)
             picture = canvas.picture()
             if not frame.objects and not frame.layers:
                 return Outcome(replace(frame, picture=picture), ())
@@ -118,27 +124,3 @@ def _show_malloc_a_large_block() -> None:
     A recipe also runs in users' training processes, whose allocator `machine.keep_freed_memory` would retune for good.
     """
     np.empty(31 << 20, np.uint8)
-
-
-class _OneThread:
-    """Frames are spread over the cores already. OpenCV's own threads are off while any draw runs, and only then."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._running = self._before = 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._running:
-                self._before = cv2.getNumThreads()
-                cv2.setNumThreads(1)
-            self._running += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._running -= 1
-            if not self._running:
-                cv2.setNumThreads(self._before)
-
-
-_one_thread = _OneThread()

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import geometry
 from ..geometry import Floats, Warp, affine
-from ..pixels.canvas import Canvas, check_size
+from ..pixels.canvas import Canvas
 from ..pixels.warp import Border
 from ..rng import Rng, imgaug, possible_values, sampler, samplers
 from ..step import Step, translates
@@ -106,7 +106,7 @@ def _affine(augmenter: Any, place: str) -> Step:
             )
             canvas.move(warp, ORDERS[chosen_order], border)
             return
-        check_size(warp.width, warp.height)
+        canvas.check_size(warp.width, warp.height)
         stock = imgaug.augmenters.geometric
         transform = stock.tf.AffineTransform(geometry.to_opencv(warp.matrix))
         shape = (warp.height, warp.width, canvas.channels)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import geometry
 from ..geometry import Warp
-from ..pixels.canvas import Canvas, check_size
+from ..pixels.canvas import Canvas
 from ..pixels.resample import STRONG_SHRINK
 from ..pixels.warp import Border
 from ..rng import Rng, imgaug, sampler, samplers
@@ -128,7 +128,7 @@ def _pad(canvas: Canvas, sides: Sequence[int], mode: str, colour: float) -> None
     if not (top or right or bottom or left):
         return
     warp = Warp(geometry.shift(left, top), canvas.width + left + right, canvas.height + top + bottom)
-    check_size(warp.width, warp.height)
+    canvas.check_size(warp.width, warp.height)
     if canvas.is_resampled and mode == "constant":
         canvas.move(warp, None, Border(cv2.BORDER_CONSTANT, [int(colour)] * canvas.channels))
     else:  # on its own a pad is only a copy, which costs less than a warp and loses nothing

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.errors import BadRecord
-from ...core.images.codec import is_too_large
+from ...core.images.codec import MAX_SIDE
 from ...core.images.picture import Picture, Pixels
 from ...core.model import Frame
 from .. import geometry
@@ -12,6 +12,8 @@ from . import lut
 from .lut import Table
 from .resample import Cutoff, Resampling
 from .warp import Border
+
+_MOST_PIXELS = 120_000_000  # that a step may enlarge a picture to
 
 
 class Canvas:
@@ -45,7 +47,7 @@ class Canvas:
 
     def move(self, warp: Warp, interpolation: int | None = None, border: Border | None = None) -> None:
         """Without an interpolation pixels only change places; without a border the step stays inside the frame."""
-        check_size(warp.width, warp.height)
+        self.check_size(warp.width, warp.height)
         if self._after is not None and (interpolation is not None or border is not None):
             self._bring_table_forward(self._after)
         if self._resampling is None or not self._resampling.add(warp, interpolation, border):
@@ -54,6 +56,14 @@ class Canvas:
             self._resampling = Resampling(self.width, self.height)
             self._resampling.add(warp, interpolation, border)
         self._record(warp)
+
+    def check_size(self, width: int, height: int) -> None:
+        """Refuse a size for the next step's result, before memory is spent on it."""
+        most = max(_MOST_PIXELS, self.width * self.height)
+        if min(width, height) <= 0 or max(width, height) > MAX_SIDE or width * height > most:
+            raise BadRecord(
+                "impossible size", f"a step would make the image {width}x{height}; check its sizes and scales"
+            )
 
     def recolour(self, table: Table) -> None:
         if self.colours < self.channels:
@@ -99,11 +109,6 @@ class Canvas:
             resampling.cutoffs = [Cutoff(frame, lut.recolour_fill(fill, table)) for frame, fill in resampling.cutoffs]
             if resampling.border:
                 resampling.border = Border(resampling.border.mode, lut.recolour_fill(resampling.border.fill, table))
-
-
-def check_size(width: int, height: int) -> None:
-    if min(width, height) <= 0 or is_too_large(width, height):
-        raise BadRecord("impossible size", f"a step would make the image {width}x{height}; check its sizes and scales")
 
 
 def _changes_nothing(resampling: Resampling, base: Picture) -> bool:

@@ -38,6 +38,7 @@ class Resampling:
     interpolation: int | None = None  # OpenCV's; None while pixels only change places
     blends: int = 0  # how many of the steps have an interpolation
     coarsest: float = 1.0  # the least that a source pixel has measured along the way
+    was_halved: bool = False  # whether both sides were at half their length or less after some step
     region: Region | None = None  # with `border`: the part of the source that it surrounds
     border: Border | None = None
     cutoffs: list[Cutoff] = field(default_factory=list)
@@ -59,7 +60,8 @@ class Resampling:
             else:
                 return False
         self.matrix, self.width, self.height = warp.matrix.dot(self.matrix), warp.width, warp.height
-        self.coarsest = min(self.coarsest, *_scales(self.matrix))
+        scales = _scales(self.matrix)
+        self.coarsest, self.was_halved = min(self.coarsest, *scales), self.was_halved or max(scales) < 0.5001
         if interpolation is not None:
             self.interpolation, self.blends = interpolation, self.blends + 1
         return True
@@ -69,9 +71,13 @@ class Resampling:
         region = self.region or (0, 0, picture.width, picture.height)
         whole_pixels = self._whole_pixels()
         limit = STRONG_SHRINK if whole_pixels and self.blends == 1 else _ALIASES_BELOW
-        if self.interpolation in (None, cv2.INTER_NEAREST) or min(_scales(self.matrix)) >= limit:
+        across, down = _scales(self.matrix)
+        starts_halved = self.was_halved and (self.blends > 1 or picture.prefers_reduced)
+        if starts_halved:  # the finest detail is lost anyway, and a decoder can leave it out at less cost
+            across, down = min(across, 0.5), min(down, 0.5)
+        if self.interpolation in (None, cv2.INTER_NEAREST) or (min(across, down) >= limit and not starts_halved):
             return self._cut_resize_and_turn(picture, whole_pixels) if whole_pixels else self._warp(picture, region)
-        smaller, placing = shrink(picture, whole_pixels or region, *_scales(self.matrix))
+        smaller, placing = shrink(picture, whole_pixels or region, across, down)
         # What is left to do is slight, and a cubic's overshoot would bring back what the averaging took out.
         rest = replace(self, matrix=self.matrix.dot(placing), interpolation=cv2.INTER_LINEAR, region=None)
         rest.cutoffs = [Cutoff(frame._replace(matrix=frame.matrix.dot(placing)), fill) for frame, fill in self.cutoffs]

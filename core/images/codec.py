@@ -11,9 +11,10 @@ from ..errors import BadRecord
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-MAX_PIXELS = 120_000_000
+MAX_PIXELS = 400_000_000  # 20,000 x 20,000
 MAX_SIDE = 32_766  # OpenCV's warps address pixels with 16 bits
 
+_MOST_FOR_PILLOW = 80_000_000  # pixels; it holds several copies of a picture, and warns of larger ones
 _MAGIC = {
     b"\xff\xd8\xff": "jpeg",
     b"\x89PNG\r\n\x1a\n": "png",
@@ -88,7 +89,7 @@ def decode(data: bytes) -> "NDArray[Any]":
     with _as_bad_record(info.format):
         if info.format == "jpeg" and (pixels := decode_plain_jpeg(data, info.channels)) is not None:
             return pixels
-        if info.format == "png" or info.bits == 16:
+        if info.format == "png" or info.bits == 16 or info.width * info.height > _MOST_FOR_PILLOW:
             return _decode_with_opencv(data, info)
         return _decode_with_pillow(data, info.format, ("L", "LA", "RGB", "RGBA")[info.channels - 1])
 
@@ -208,7 +209,8 @@ def _probe_other(data: bytes, kind: str) -> ImageInfo:
     if len(data) < stated_size.get(kind, 0) or (kind == "gif" and b"\0;" not in data[-1024:]):
         raise _truncated(kind, data)
     try:
-        with Image.open(io.BytesIO(data), formats=[kind.upper()]) as image:
+        Image.init()
+        with Image.OPEN[kind.upper()][0](io.BytesIO(data), "") as image:  # Image.open has a lower limit than ours
             if getattr(image, "is_animated", False):
                 raise _animated(kind)
             exif = image.getexif()
@@ -222,7 +224,7 @@ def _probe_other(data: bytes, kind: str) -> ImageInfo:
             return ImageInfo(kind, image.height, image.width, channels, 16 if bits > 8 else 8, orientation)
     except Image.DecompressionBombError:
         raise _too_large("the image") from None
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError):
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, IndexError, struct.error):
         raise BadRecord("damaged image", f"the {kind.upper()}'s header cannot be read") from None
 
 
@@ -255,7 +257,7 @@ def _valid_orientation(value: object) -> int:
 
 
 def _decode_with_opencv(data: bytes, info: ImageInfo) -> "NDArray[Any]":
-    """Pillow would cut 16-bit colour to 8."""
+    """Pillow would cut 16-bit colour to 8, and needs more memory."""
     import cv2
     import numpy as np
 
@@ -266,7 +268,8 @@ def _decode_with_opencv(data: bytes, info: ImageInfo) -> "NDArray[Any]":
         return pixels[..., None]
     if info.channels <= 2:
         return np.ascontiguousarray(pixels[..., [0, -1][: info.channels]])
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if info.channels == 3 else cv2.COLOR_BGRA2RGBA)
+    in_place = pixels if pixels.shape[2] == info.channels else None
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if info.channels == 3 else cv2.COLOR_BGRA2RGBA, in_place)
 
 
 def _decode_with_pillow(data: bytes, kind: str, mode: str) -> "NDArray[Any]":
@@ -295,4 +298,4 @@ def _animated(kind: str) -> BadRecord:
 
 def _too_large(what: str) -> BadRecord:
     limit = f"{MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side"
-    return BadRecord("image too large", f"{what} is over the limit of {limit}; cut it into tiles")
+    return BadRecord("image too large", f"{what} is over the limit of {limit}; divide it into smaller files")

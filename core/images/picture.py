@@ -29,6 +29,7 @@ class Picture:
     # Defaults, which a pickle then need not hold.
     blob: Blob | None = None  # where its bytes lie
     is_checked = False  # known to decode
+    prefers_reduced = False  # whether `reduced` should be used wherever it can be, since `pixels` costs far more
     _data: bytes | None = None
     _info: codec.ImageInfo | None = None
     _turn = 1

@@ -97,7 +97,7 @@ def test_damage_gives_the_promised_pixels_or_a_bad_record(name, changes):
 
 
 def huge_png():
-    header = b"IHDR" + struct.pack(">IIBBBBB", 20_000, 20_000, 8, 2, 0, 0, 0)
+    header = b"IHDR" + struct.pack(">IIBBBBB", 20_001, 20_000, 8, 2, 0, 0, 0)
     return saved("PNG")[:12] + header + struct.pack(">I", zlib.crc32(header)) + saved("PNG")[33:]
 
 
@@ -218,3 +218,11 @@ def test_pixels_are_those_that_tensorflow_decodes():
         else:
             continue
         assert psnr(codec.decode(data), theirs.numpy()) > 48, name
+
+
+@pytest.mark.parametrize("kind", ["TIFF", "BMP"])
+def test_a_picture_too_large_for_pillow_is_read_all_the_same(kind, monkeypatch):
+    data = saved(kind)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    monkeypatch.setattr(codec, "_MOST_FOR_PILLOW", 100)
+    assert np.array_equal(Picture.from_bytes(data).pixels, RGB)
