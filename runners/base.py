@@ -42,6 +42,9 @@ class Runner(abc.ABC):
     def run(self, build: Build) -> bool:
         """Build the graph and run it. False if it was only submitted or checked, so that there is no output yet."""
 
+    def skip(self) -> None:  # noqa: B027
+        """Called in place of `run` when the job's output is there already."""
+
 
 def run_on(runner: PipelineRunner, options: PipelineOptions, build: Build) -> None:
     """Build the graph, and run it on a runner that returns when it is done."""

@@ -39,3 +39,11 @@ def _respell(flags: Sequence[str], actions: Mapping[str, argparse.Action]) -> It
             yield name + equals + value
         elif value.lower() == "true":  # a Flex Template gives every flag a value, a switch too
             yield name
+        else:
+            yield from _opposite(actions[name], actions)
+
+
+def _opposite(switch: argparse.Action, actions: Mapping[str, argparse.Action]) -> list[str]:
+    """The switch that says the reverse, as --no_use_public_ips does. Without one, leaving a switch out says so."""
+    pairs = actions.items()
+    return [name for name, other in pairs if other.dest == switch.dest and other.const is (not switch.const)][:1]

@@ -3,6 +3,8 @@
 import collections
 import contextlib
 import fnmatch
+import functools
+import glob
 import io
 import itertools
 import re
@@ -12,8 +14,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, BinaryIO, Self, cast
 
 from ..errors import JobError
-from .clients import CONNECTIONS, request
-from .location import Blob, FileInfo, Location
+from .client import CONNECTIONS, ObjectInfo
+from .connect import request
+from .location import Blob, FileInfo, Location, in_parallel
 
 LONGEST_REQUEST = 4 << 20
 LOOKAHEAD = 16 << 20  # bytes that one reader asks for before they are needed
@@ -58,15 +61,28 @@ class ObjectFile(Location):
         return None
 
     def walk(self) -> list[FileInfo]:
-        return self._starting_with(self.path.removesuffix("/") + "/")
+        return sorted(
+            FileInfo(type(self)(url), entry.size, entry.version)
+            for url, entry in _starting_with(self.path.removesuffix("/") + "/", deep=True)
+            if not url.endswith("/")  # what consoles make to show an empty folder
+        )
 
     def glob(self) -> list[Self]:
+        """Goes down one level at a time, so that only the folders that the pattern enters are listed."""
         pattern = self.path.removesuffix("/").split("/")
-        found = set()
-        for file in self._starting_with(re.split(r"[*?[]", self.path.removesuffix("/"))[0]):
-            parts = file.location.path.split("/")
-            found |= {"/".join(parts[:depth]) for depth in _matching_depths(parts, pattern)}
-        return [type(self)(path) for path in sorted(found)]
+        found = ["/".join(pattern[:3])]
+        for depth, wanted in enumerate(pattern[3:], 3):
+            is_last, is_deep = depth == len(pattern) - 1, wanted == "**"
+            if not is_last and not glob.has_magic(wanted):
+                found = [f"{folder}/{wanted}" for folder in found]
+                continue
+            prefixes = [f"{folder}/{re.split(r'[*?[]', wanted)[0]}" for folder in found]
+            listed = in_parallel(functools.partial(_starting_with, deep=is_deep), prefixes)
+            urls = [url for entries in listed for url, _ in entries if is_last or is_deep or url.endswith("/")]
+            found = _matches(urls, pattern if is_deep else pattern[: depth + 1])
+            if is_deep:
+                break
+        return list(map(type(self), found))
 
     def delete_tree(self) -> None:
         self.delete([type(self)(file.location.path) for file in self.walk()])
@@ -100,18 +116,20 @@ class ObjectFile(Location):
             current, portion = portion, next(coming, [])
             yield from (fetched.result()[place] for fetched, place in current)
 
-    @classmethod
-    def _starting_with(cls, prefix: str) -> list[FileInfo]:
-        root = "/".join(prefix.split("/")[:3])
-        try:
-            with request(prefix) as (client, bucket, key):
-                return sorted(
-                    FileInfo(cls(f"{root}/{entry.key}"), entry.size, entry.version)
-                    for entry in client.entries(bucket, key)
-                    if not entry.key.endswith("/")  # what consoles make to show an empty folder
-                )
-        except FileNotFoundError:
-            raise JobError(f"There is no bucket {root}. Check its name, or create it.") from None
+
+def _starting_with(prefix: str, deep: bool) -> list[tuple[str, ObjectInfo]]:
+    root = "/".join(prefix.split("/")[:3])
+    try:
+        with request(prefix) as (client, bucket, key):
+            return [(f"{root}/{entry.key}", entry) for entry in client.entries(bucket, key, deep)]
+    except FileNotFoundError:
+        raise JobError(f"There is no bucket {root}. Check its name, or create it.") from None
+
+
+def _matches(urls: Sequence[str], pattern: Sequence[str]) -> list[str]:
+    """Those of the objects, and of the folders above them, that match."""
+    paths = [url.removesuffix("/").split("/") for url in urls]
+    return sorted({"/".join(parts[:depth]) for parts in paths for depth in _matching_depths(parts, pattern)})
 
 
 def _matching_depths(parts: Sequence[str], pattern: Sequence[str]) -> set[int]:

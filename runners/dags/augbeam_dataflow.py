@@ -6,13 +6,15 @@ the variables below in Airflow's environment, or write their values here.
 
 import json
 import os
+import re
 from datetime import UTC, datetime, timedelta
 
 from airflow.providers.apache.beam.operators.beam import BeamRunPythonPipelineOperator
 from airflow.providers.google.cloud.hooks.gcs import GCSHook
 from airflow.providers.google.cloud.sensors.gcs import GCSObjectExistenceSensor
 from airflow.providers.standard.operators.bash import BashOperator
-from airflow.sdk import DAG, Asset, task
+from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, task
+from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
 PYTHON = os.environ.get("AUGBEAM_PYTHON", "/opt/augbeam/.venv/bin/python")
 PROJECT = os.environ.get("AUGBEAM_PROJECT", "my-project")
@@ -25,9 +27,38 @@ INPUT = f"incoming/{DAY}"  # with _SUCCESS in it once it is whole
 OUTPUT = f"augmented/{DAY}"
 DATASET = Asset(name="augbeam_dataflow", uri=f"gs://{BUCKET}/augmented")
 
+# In a worker's traceback, augbeam's message about bad data or a wrong job file.
+REFUSAL = re.compile(
+    r"^augbeam\.core\.errors\.(?:DataError|BadRecord|JobError): (.*?)(?: \[while running |\s+During handling of |\Z)",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+class Augment(BeamRunPythonPipelineOperator):
+    """Does not retry a job that would fail in the same way again, and says why it failed."""
+
+    def execute(self, context):
+        try:
+            return super().execute(context)
+        except AirflowException as error:
+            if str(error).endswith("return code 2"):
+                raise AirflowFailException("augbeam refused the job. Its message is in the lines above.") from error
+            for message in self.job_messages():
+                if found := REFUSAL.search(message.get("messageText", "")):
+                    raise AirflowFailException(f"augbeam: {found[1]}") from error
+            raise
+
+    def job_messages(self) -> list[dict]:
+        if not self.dataflow_job_id:
+            return []
+        return self.dataflow_hook.fetch_job_messages_by_id(
+            job_id=self.dataflow_job_id, project_id=PROJECT, location=REGION
+        )
+
+
 with DAG(
     "augbeam_dataflow",
-    schedule="@daily",
+    schedule=CronDataIntervalTimetable("@daily", timezone="UTC"),  # a day's run starts when that day has ended
     start_date=datetime(2026, 1, 1, tzinfo=UTC),
     catchup=False,
     default_args={"retries": int(os.environ.get("AUGBEAM_RETRIES", "2"))},
@@ -41,7 +72,7 @@ with DAG(
         timeout=timedelta(days=1),
     )
 
-    augment = BeamRunPythonPipelineOperator(
+    augment = Augment(
         task_id="augment",
         runner="DataflowRunner",
         py_interpreter=PYTHON,
@@ -57,6 +88,7 @@ with DAG(
             "no_wait_until_finish": True,  # the operator follows the job itself
         },
         dataflow_config={"job_name": "augbeam", "project_id": PROJECT, "location": REGION, "wait_until_finished": True},
+        deferrable=False,  # a finished day starts no job, and a deferred task would have none to wait for
     )
 
     verify = BashOperator(

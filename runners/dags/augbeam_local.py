@@ -11,7 +11,8 @@ from pathlib import Path
 
 from airflow.providers.apache.beam.operators.beam import BeamRunPythonPipelineOperator
 from airflow.providers.standard.operators.bash import BashOperator
-from airflow.sdk import DAG, Asset, task
+from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, task
+from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
 PYTHON = os.environ.get("AUGBEAM_PYTHON", "/opt/augbeam/.venv/bin/python")
 JOB = os.environ.get("AUGBEAM_JOB", "/data/job.yaml")
@@ -21,12 +22,24 @@ OUTPUT = os.environ.get("AUGBEAM_OUTPUT", "/data/augmented")
 DAY = "{{ (dag_run.logical_date or dag_run.run_after) | ds }}"  # a run started by hand may have no logical date
 DATASET = Asset(name="augbeam_local", uri=Path(OUTPUT).absolute().as_uri())
 
+
+class Augment(BeamRunPythonPipelineOperator):
+    """Retries a job that was killed, but not one that augbeam stopped with a message: that would only stop again."""
+
+    def execute(self, context):
+        try:
+            return super().execute(context)
+        except AirflowException as error:
+            if str(error).endswith(("return code 1", "return code 2")):
+                raise AirflowFailException("augbeam stopped the job. Its message is in the lines above.") from error
+            raise
+
+
 with DAG(
     "augbeam_local",
-    schedule="@daily",
+    schedule=CronDataIntervalTimetable("@daily", timezone="UTC"),  # a day's run starts when that day has ended
     start_date=datetime(2026, 1, 1, tzinfo=UTC),
     catchup=False,
-    max_active_runs=1,  # a run uses every core
     default_args={"retries": int(os.environ.get("AUGBEAM_RETRIES", "2"))},
 ):
 
@@ -34,7 +47,7 @@ with DAG(
     def wait_for_input(folder: str) -> bool:
         return Path(folder, "_SUCCESS").exists()
 
-    augment = BeamRunPythonPipelineOperator(
+    augment = Augment(
         task_id="augment",
         py_interpreter=PYTHON,
         py_options=["-m", "augbeam"],
@@ -45,6 +58,7 @@ with DAG(
             "output": f"{OUTPUT}/{DAY}",
             "overwrite": False,  # True replaces a day's dataset when its input or the job has changed
         },
+        max_active_tis_per_dag=1,  # a job uses every core
         deferrable=False,  # deferred, the whole job would run inside the triggerer
     )
 

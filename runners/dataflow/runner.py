@@ -1,6 +1,7 @@
 """Runs a job on Google Cloud Dataflow."""
 
 import copy
+import os
 import re
 import sys
 import tempfile
@@ -33,6 +34,7 @@ class DataflowJobRunner(Runner):
     def __init__(self, flags: Sequence[str]) -> None:
         super().__init__(flags)
         self._cloud = self.options.view_as(groups.GoogleCloudOptions)
+        self._has_image = bool(self.options.view_as(groups.WorkerOptions).sdk_container_image)
         self._reads_s3 = False
 
     def check(self, paths: Sequence[str]) -> None:
@@ -47,10 +49,29 @@ class DataflowJobRunner(Runner):
             for package in self.options.view_as(groups.SetupOptions).extra_packages or ()
             if "://" not in package and not Path(package).is_file()
         ]
+        self._reads_s3 = any(path.startswith("s3://") for path in paths)
+        faults += self._faults_in_s3_access() if self._reads_s3 else []
         faults = faults or self._faults_in_options()
         if faults:
             raise JobError("\n  ".join(["This job cannot run on Dataflow:", *faults]))
-        self._reads_s3 = any(path.startswith("s3://") for path in paths)
+
+    def _faults_in_s3_access(self) -> list[str]:
+        """Workers get the flags and what their image holds, but not this machine's environment or ~/.aws."""
+        given = self.options.view_as(groups.AwsOptions).get_client_settings(self.options.view_as(groups.S3Options))
+        if self._has_image and self.was_given("--template_location"):
+            return []  # a Flex Template's launcher runs in the workers' image
+        faults = []
+        if not given["access_key_id"] and (not self._has_image or "AWS_ACCESS_KEY_ID" in os.environ):
+            faults.append(
+                "Dataflow's workers do not get this machine's AWS credentials. "
+                "Add --s3_access_key_id and --s3_secret_access_key."
+            )
+        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        if endpoint and not given["endpoint_url"]:
+            faults.append(
+                f"Dataflow's workers do not get this machine's environment. Add --s3_endpoint_url {endpoint}."
+            )
+        return faults
 
     def _faults_in_options(self) -> list[str]:
         """Beam's own checks, in the order and the mode in which they contact nothing."""
@@ -77,10 +98,15 @@ class DataflowJobRunner(Runner):
                 raise AugbeamError(f"A request to Google Cloud failed: {error}") from error
         return True
 
+    def skip(self) -> None:
+        """A template's launcher that leaves no graph is reported as a failure, so it leaves one that does nothing."""
+        if self.was_given("--template_location"):
+            self.run(lambda pipeline: pipeline | beam.Impulse() | "Already done" >> beam.Map(len))
+
     def _submit(self, build: Build) -> Any:
         options = copy.deepcopy(self.options)
         with tempfile.TemporaryDirectory() as folder:
-            if not options.view_as(groups.WorkerOptions).sdk_container_image:
+            if not self._has_image:
                 setup = options.view_as(groups.SetupOptions)
                 ours = worker_wheels(Path(folder), ["boto3"] if self._reads_s3 else [])
                 setup.extra_packages = [*map(str, ours), *(setup.extra_packages or ())]

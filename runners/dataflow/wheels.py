@@ -11,18 +11,21 @@ from pathlib import Path
 
 FOLDERS = ("runners", "pipeline", "transforms", "stages", "sinks", "sources", "augment", "records", "core")
 PACKAGES = ("augbeam", *(f"augbeam.{folder}" for folder in FOLDERS))
+# Distributions, with their packages, that ask for a build of OpenCV which needs libGL. Beam's image lacks that, so
+# they are packed again to ask for the headless one. The second is optional, and goes along if it is installed here.
+REPACKED = {"imgaug": "imgaug", "imagecorruptions-imaug": "imagecorruptions"}
 
 
 def worker_wheels(folder: Path, also_required: Iterable[str] = ()) -> list[Path]:
-    """In the order to install them. They pin our dependencies to the launcher's versions, which pickled the graph.
-
-    imgaug is repacked to ask for headless OpenCV: the build that it names needs libGL, which Beam's image lacks.
-    """
-    headless = [re.sub(r"^opencv-python(?![\w-])", "opencv-python-headless", need) for need in _needs("imgaug")]
+    """In the order to install them. They pin our dependencies to the launcher's versions, which pickled the graph."""
+    wheels = []
+    for name, package in REPACKED.items():
+        if importlib.util.find_spec(package):
+            needs = [re.sub(r"^opencv-python(?![\w-])", "opencv-python-headless", need) for need in _needs(name)]
+            wheels.append(_write_wheel(folder, name, _files(package), needs))
     pinned = [_pinned(need) for need in (*_needs("augbeam"), *also_required)]
-    imgaug = _files("imgaug")
     augbeam = {name: data for package in PACKAGES for name, data in _files(package).items()}
-    return [_write_wheel(folder, "imgaug", imgaug, headless), _write_wheel(folder, "augbeam", augbeam, pinned)]
+    return [*wheels, _write_wheel(folder, "augbeam", augbeam, pinned)]
 
 
 def _needs(distribution: str) -> list[str]:
@@ -47,7 +50,7 @@ def _files(package: str) -> dict[str, bytes]:
 
 def _write_wheel(folder: Path, name: str, files: dict[str, bytes], needs: list[str]) -> Path:
     installed = importlib.metadata.distribution(name)
-    stem = f"{name}-{installed.version}"
+    stem = f"{name.replace('-', '_')}-{installed.version}"
     metadata = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {installed.version}"]
     about = {
         "METADATA": "".join(f"{line}\n" for line in metadata + [f"Requires-Dist: {need}" for need in needs]),

@@ -9,7 +9,7 @@ COPY --from=gcr.io/dataflow-templates-base/python311-template-launcher-base:late
 WORKDIR /opt/augbeam
 COPY . .
 RUN pip install --no-cache-dir uv \
-    && uv pip install --system --no-cache --compile-bytecode '.[s3]' \
+    && uv pip install --system --no-cache --compile-bytecode '.[s3]' imagecorruptions-imaug \
         --constraints requirements/constraints.txt --excludes requirements/excluded.txt
 
 WORKDIR /tmp

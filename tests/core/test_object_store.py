@@ -1,5 +1,6 @@
 """Object stores behave as local files do, without a round trip or a large buffer for each reference."""
 
+import gzip
 import io
 import random
 import threading
@@ -7,9 +8,11 @@ import threading
 import pytest
 from apache_beam.io.aws import s3filesystem  # noqa: F401
 from apache_beam.io.filesystems import FileSystems
+from google.cloud import storage
 
 from augbeam.core.errors import DataError
 from augbeam.core.storage import object_store
+from augbeam.core.storage import s3 as s3_client
 from augbeam.core.storage.location import Blob, LocalFile, checksum, fetch
 from augbeam.core.storage.object_store import ObjectFile
 
@@ -93,6 +96,10 @@ def test_globs_match_as_on_a_disk(folder, tmp_path):
         ".*",
         "a1.rec",
         "a",
+        "d/e",
+        "*/e/*",
+        "a*/*",
+        "*/**/a4.rec",
     ):
         assert names(folder, (folder / pattern).glob()) == names(disk, (disk / pattern).glob()), pattern
 
@@ -175,3 +182,75 @@ def test_only_a_bounded_amount_is_fetched_ahead(s3, moto, monkeypatch):
     with file.open() as opened:
         opened.read(12)
     assert sum(size for _, size in moto.downloads) <= 200_000 + object_store.FIRST_REQUEST
+
+
+def test_a_glob_lists_only_the_folders_that_it_enters(s3, moto):
+    folder = ObjectFile(s3)
+    for name in ("labels.json", "a/gt/1.txt", *(f"unrelated/deep/{n}" for n in range(30))):
+        (folder / name).write(b"x")
+    assert names(folder, (folder / "*.json").glob() + (folder / "*/gt/*").glob()) == ["labels.json", "a/gt/1.txt"]
+    listed = sum(size for _, size in moto.downloads)
+    (folder / "unrelated").walk()
+    assert listed < (sum(size for _, size in moto.downloads) - listed) / 2
+
+
+def upload_encoded(url, packed):
+    blob = storage.Blob.from_uri(url, storage.Client.create_anonymous_client())
+    blob.content_encoding = "gzip"
+    blob.upload_from_string(packed)
+    return ObjectFile(url)
+
+
+def test_an_object_that_gcs_holds_encoded_is_the_file_that_was_uploaded(gcs):
+    text = DATA[:100_000].hex().encode() * 3
+    file = upload_encoded(f"{gcs}/labels.json", gzip.compress(text))
+    assert file.read() == text and [found.size for found in (file.info(), *file.parent.walk())] == [len(text)] * 2
+    with file.open() as opened:
+        assert opened.read(5) == text[:5] and opened.seek(-9, io.SEEK_END) and opened.read() == text[-9:]
+
+
+def test_an_encoded_object_whose_size_cannot_be_known_is_not_cut_short(gcs):
+    file = upload_encoded(f"{gcs}/labels.json", gzip.compress(b"first part") + gzip.compress(b"second"))
+    with pytest.raises(OSError, match="upload it without an encoding"), file.open() as opened:
+        opened.read()
+
+
+@pytest.fixture
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(s3_client, "LONGEST_PAUSE", 0.001)
+
+
+def answer_first(moto, method, reply, times):
+    left = iter([reply] * times)
+    moto.before = lambda environ: environ["REQUEST_METHOD"] == method and next(left, None)
+    return left
+
+
+def test_s3_is_asked_until_it_is_no_longer_busy(s3, moto, short_pauses):
+    first, second = ObjectFile(f"{s3}/a"), ObjectFile(f"{s3}/b")
+    uses = [("PUT", lambda: first.write(DATA[:999])), ("HEAD", first.info), ("GET", first.parent.walk)]
+    for method, use in [*uses, ("PUT", lambda: ObjectFile.move([(first, second)]))]:
+        left = answer_first(moto, method, "503 Slow Down", times=12)
+        use()
+        assert not list(left)
+    answer_first(moto, "GET", ("200 OK", b"cut", 999), times=5)
+    assert second.read() == DATA[:999]
+
+
+def test_one_busy_key_in_a_batch_delete_is_tried_again(s3, moto, short_pauses):
+    (file := ObjectFile(f"{s3}/a")).write(b"x")
+    body = b"<DeleteResult><Error><Key>a</Key><Code>SlowDown</Code><Message>Wait</Message></Error></DeleteResult>"
+    answer_first(moto, "POST", ("200 OK", body, len(body)), times=5)
+    ObjectFile.delete([file])
+    assert file.info() is None
+
+
+def test_retries_end_at_a_deadline_and_a_refusal_has_none(s3, moto, short_pauses, monkeypatch):
+    left = answer_first(moto, "GET", "403 Forbidden", times=2)
+    with pytest.raises(PermissionError):
+        ObjectFile(f"{s3}/a").read()
+    assert len(list(left)) == 1
+    monkeypatch.setattr(s3_client, "RETRY_SECONDS", 0.05)
+    moto.before = lambda _: "503 Slow Down"
+    with pytest.raises(OSError, match="503"):
+        ObjectFile(f"{s3}/a").read()

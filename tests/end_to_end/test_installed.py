@@ -18,6 +18,7 @@ from stand_ins import FakeDataflow
 from augbeam.core.storage.location import LocalFile
 from augbeam.core.storage.object_store import ObjectFile
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 SOURCES = ["api", "runners", "pipeline", "transforms", "stages", "sinks", "sources", "augment", "records", "core"]
 PIP_INSTALL = ["-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "--no-compile"]
@@ -99,28 +100,22 @@ def test_installed_it_runs_the_main_job_beside_a_users_modules(source, wheel, ch
 RECIPE = """
 import imgaug.augmenters as iaa
 
-recipe = iaa.Sequential([iaa.Fliplr(0.5), iaa.Affine(rotate=(-10, 10))])
+recipe = iaa.Sequential([iaa.Fliplr(0.5), iaa.Affine(rotate=(-10, 10)), iaa.imgcorruptlike.Contrast(1)])
 """
 
-# What Dataflow does with a staged graph, done by Beam's own runner and harness.
-WORKER = """
+WORKER = f"""
 import json, sys
-from apache_beam.options.pipeline_options import PipelineOptions
-from apache_beam.portability.api import beam_runner_api_pb2
-from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-from apache_beam.transforms.environments import EmbeddedPythonEnvironment
+sys.path.append({str(ROOT / "tests/support")!r})
+from stand_ins import run_staged_graph
 
-graph = beam_runner_api_pb2.Pipeline.FromString(open("pipeline.pb", "rb").read())
-for environment in graph.components.environments.values():
-    environment.CopyFrom(EmbeddedPythonEnvironment.default().to_runner_api(None))
-counters = FnApiRunner().run_via_runner_api(graph, PipelineOptions([])).metrics().query()["counters"]
+counters = run_staged_graph("pipeline.pb").metrics().query()["counters"]
 assert "tensorflow" not in sys.modules
 print(json.dumps([(counter.key.metric.namespace, counter.committed) for counter in counters]))
 """
 
 
 def test_what_an_installed_wheel_stages_is_all_that_a_dataflow_worker_needs(wheel, sample_job, gcs, tmp_path):
-    launcher = environment(tmp_path / "launcher", needs_of(wheel))
+    launcher = environment(tmp_path / "launcher", [*needs_of(wheel), "imagecorruptions-imaug"])
     call(launcher, *PIP_INSTALL, wheel)
     project = shutil.copytree(sample_job.parent, tmp_path / "project")
     upload(project, ObjectFile(gcs))

@@ -1,4 +1,4 @@
-"""The shipped DAGs under real Airflow. It takes long to start, so one test drives it through every day."""
+"""The shipped DAGs under real Airflow. It takes long to start, so one test drives each DAG through every case."""
 
 import json
 import os
@@ -18,44 +18,64 @@ AIRFLOW = ROOT / ".venv-airflow"
 TASKS = ["wait_for_input", "augment", "verify", "publish"]
 
 
-@pytest.mark.skipif(not (AIRFLOW / ".installed").exists(), reason="`make airflow` builds Airflow's environment")
-def test_a_good_day_its_retry_a_bad_day_and_a_dataflow_submission(sample_job, expected, gcs, tmp_path):
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not (AIRFLOW / ".installed").exists(), reason="`make airflow` builds Airflow's environment"),
+]
+
+
+@pytest.fixture
+def days(sample_job, tmp_path):
+    """A folder with a good day and a day that has a cut-off file."""
     for day in ("2026-03-01", "2026-03-02"):
         folder = shutil.copytree(sample_job.parent, tmp_path / "in $HOME" / day, ignore=lambda *_: ["job.yaml"])
         (folder / "_SUCCESS").touch()
     cut = min(folder.glob("*.tfrecord"))
     cut.write_bytes(cut.read_bytes()[:-100])
-    upload(sample_job.parent, ObjectFile(f"gs://{BUCKET}"))
-    upload(tmp_path / "in $HOME/2026-03-01", ObjectFile(f"gs://{BUCKET}/incoming/2026-03-01"))
+    return folder.parent
+
+
+def check_a_good_day_its_retry_and_a_bad_day(dag, variables, output, expected, home, service=()):
     environment = os.environ | {
-        "AIRFLOW_HOME": str(tmp_path / "airflow"),
-        "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "runners/dags"),
+        "AIRFLOW_HOME": str(home / "airflow"),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / f"runners/dags/{dag}.py"),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
         "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "200",
+        "AIRFLOW__OPERATORS__DEFAULT_DEFERRABLE": "true",
+        "AIRFLOW_CONN_GOOGLE_CLOUD_DEFAULT": '{"conn_type": "google_cloud_platform", "extra": {"is_anonymous": true}}',
         "AUGBEAM_PYTHON": sys.executable,
-        "AUGBEAM_JOB": str(sample_job),
-        "AUGBEAM_INPUT": str(tmp_path / "in $HOME"),
-        "AUGBEAM_OUTPUT": str(tmp_path / "out $HOME"),
-        "AUGBEAM_BUCKET": BUCKET,
-        "AUGBEAM_RETRIES": "0",
     }
-    with FakeDataflow.serving() as service:
-        options = {"project": "my-project", "region": "us-central1", "labels": {"airflow-version": "v3"}}
-        options |= {"no_auth": True, "dataflow_endpoint": f"http://localhost:{service.server_port}"}
-        driver = [AIRFLOW / "bin/python", Path(__file__).with_name("airflow_driver.py")]
-        result = call(*driver, tmp_path / "seen.json", json.dumps(options), env=environment, cwd=tmp_path)
-    seen, log = json.loads((tmp_path / "seen.json").read_text()), result.stdout + result.stderr
+    driver = [AIRFLOW / "bin/python", Path(__file__).with_name("airflow_driver.py")]
+    result = call(*driver, dag, home / "seen.json", *service, env=environment | variables, cwd=home)
+    seen, log = json.loads((home / "seen.json").read_text()), result.stdout + result.stderr
 
     first, again, bad = seen["first"], seen["again"], seen["bad"]
-    assert first["states"] == again["states"] == dict.fromkeys(TASKS, "success")
-    assert dataset(LocalFile(str(tmp_path / "out $HOME/2026-03-01"))) == expected
+    assert first["states"] == again["states"] == dict.fromkeys(TASKS, "success"), log
+    assert dataset(output / "2026-03-01") == expected
     assert first["xcom"]["frames"] == first["events"][0]["frames"] == expected["ledger"]["frames"]
-    assert again["files"] == first["files"]
-    assert "--labels=airflow-version=" in log and "--overwrite" not in log
+    assert log.count("nothing was changed") == 1 and "--overwrite" not in log
 
     assert bad["states"]["augment"] == "failed" and bad["states"]["publish"] == "upstream_failed"
-    assert "cut-off record" in log and cut.name in log
-    assert "manifest.json" not in bad["files"] and bad["events"] == again["events"]
+    assert bad["tries"]["augment"] == 1 and "cut-off record" in log, log
+    assert not (output / "2026-03-02/manifest.json").info() and bad["events"] == again["events"]
 
-    assert seen["dataflow_tasks"] == TASKS
-    assert seen["job_ids"] == ["job-1"] and len(service.jobs) == 1
+    assert seen["scheduled"] == {"day": "2026-03-01", "starts": "2026-03-02 00:00"}
+
+
+def test_the_local_dag(days, sample_job, expected, tmp_path):
+    output = LocalFile(str(tmp_path / "out $HOME"))
+    variables = {"AUGBEAM_JOB": str(sample_job), "AUGBEAM_INPUT": str(days), "AUGBEAM_OUTPUT": output.path}
+    check_a_good_day_its_retry_and_a_bad_day("augbeam_local", variables, output, expected, tmp_path)
+
+
+def test_the_dataflow_dag(days, sample_job, expected, gcs, tmp_path):
+    bucket = ObjectFile(f"gs://{BUCKET}")
+    upload(sample_job.parent, bucket)
+    upload(days, bucket / "incoming")
+    with FakeDataflow.serving() as service:
+        service.runs_jobs = True
+        address = f"http://localhost:{service.server_port}"
+        check_a_good_day_its_retry_and_a_bad_day(
+            "augbeam_dataflow", {"AUGBEAM_BUCKET": BUCKET}, bucket / "augmented", expected, tmp_path, [address]
+        )
+    assert len(service.jobs) == 2  # the good day's and the bad day's

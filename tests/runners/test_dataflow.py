@@ -15,8 +15,9 @@ import pytest
 from apache_beam.runners.dataflow import dataflow_runner
 from commands import augbeam, call, upload
 from google.cloud import dataflow
-from stand_ins import FakeDataflow
+from stand_ins import FakeDataflow, run_staged_graph
 
+from augbeam import run
 from augbeam.core.errors import AugbeamError, DataError, JobError
 from augbeam.core.storage.object_store import ObjectFile
 from augbeam.runners.choose import choose_runner
@@ -75,8 +76,26 @@ def test_a_job_that_cannot_run_is_refused_before_any_contact(no_contact, flags, 
         choose_runner(flags).check([path])
 
 
+@pytest.mark.parametrize(
+    ("flags", "variables", "message"),
+    [
+        ([], {}, "Add --s3_access_key_id"),
+        ([IMAGE], {"AWS_ACCESS_KEY_ID": "key"}, "Add --s3_access_key_id"),
+        (["--aws_access_key_id=key"], {"AWS_ENDPOINT_URL": "http://127.0.0.1:0"}, "Add --s3_endpoint_url http"),
+    ],
+)
+def test_s3_settings_that_workers_would_not_get_are_refused(no_contact, monkeypatch, flags, variables, message):
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(JobError, match=message):
+        choose_runner([*CLOUD, TEMP, *flags]).check(["s3://bucket/in"])
+
+
 def test_a_dry_run_contacts_nothing(no_contact, capsys):
-    runner = choose_runner([*CLOUD, TEMP, "--dry-run"])
+    runner = choose_runner(
+        [*CLOUD, TEMP, "--dry-run", "--s3_access_key_id=key", "--s3_endpoint_url=http://127.0.0.1:0"]
+    )
     runner.check(["gs://bucket/in", "s3://bucket/out"])
     assert runner.run(graph) is False and not runner.is_local
     assert "No job was submitted" in capsys.readouterr().err
@@ -88,7 +107,7 @@ def test_the_job_json_names_our_wheels_in_the_order_to_install_them(service, gcs
     assert job.type_ == dataflow.JobType.JOB_TYPE_BATCH and service.jobs == []
     staged = {file.location.name: file.location for file in ObjectFile(f"{gcs}/temp").walk()}
     wheels = staged["extra_packages.txt"].read().decode().split()
-    assert [wheel.partition("-")[0] for wheel in wheels] == ["imgaug", "augbeam"]
+    assert [wheel.partition("-")[0] for wheel in wheels] == ["imgaug", "imagecorruptions_imaug", "augbeam"]
     assert set(wheels) <= {package.name for package in job.environment.worker_pools[0].packages} <= set(staged)
 
 
@@ -180,6 +199,23 @@ def test_the_templates_script_takes_every_parameter_and_ends_without_a_job(servi
     call(sys.executable, FLEX / "main.py", *flags)
     assert json.loads(ObjectFile(f"{gcs}/job.json").read())["name"] == "augbeam-1"
     assert service.jobs == [] and ObjectFile(f"{gcs}/other").walk() == []
+
+
+@pytest.mark.slow
+def test_a_templates_rerun_of_a_finished_job_leaves_a_graph_that_changes_nothing(service, gcs, sample_job):
+    job = upload(sample_job.parent, ObjectFile(gcs))
+    run(job.path)
+    before = (job.parent / "out").walk()
+    call(sys.executable, FLEX / "main.py", f"--job={job}", *service.flags, f"--template_location={gcs}/job.json")
+    template = json.loads(ObjectFile(f"{gcs}/job.json").read())
+    assert run_staged_graph(template["environment"]["sdkPipelineOptions"]["options"]["pipelineUrl"]).state == "DONE"
+    assert (job.parent / "out").walk() == before
+
+
+def test_private_addresses_reach_the_service(service):
+    choose_runner([*service.flags, IMAGE, "--use_public_ips=false"]).run(graph)
+    pool = dataflow.Job.from_json(json.dumps(service.jobs[0])).environment.worker_pools[0]
+    assert pool.ip_configuration.name == "WORKER_IP_PRIVATE"
 
 
 def test_the_command_refuses_local_paths_with_exit_2(sample_job):

@@ -1,7 +1,10 @@
+import os
+
 import pytest
 from apache_beam.options.pipeline_options import GoogleCloudOptions, WorkerOptions
 
 from augbeam.core.errors import JobError
+from augbeam.core.process import usable_cores
 from augbeam.runners.choose import choose_runner
 
 
@@ -34,6 +37,33 @@ def test_flags_as_airflow_and_flex_templates_pass_them():
     assert options.view_as(GoogleCloudOptions).no_auth is False
     assert options.view_as(WorkerOptions).max_num_workers == 7
     assert options.view_as(WorkerOptions).use_public_ips is False
+
+
+@pytest.mark.parametrize(
+    ("flag", "public"),
+    [("--use_public_ips=false", False), ("--use-public-ips=True", True), ("--no_use_public_ips=false", True)],
+)
+def test_a_switch_with_a_value_is_honoured(flag, public):
+    assert choose_runner([flag]).options.view_as(WorkerOptions).use_public_ips is public
+
+
+@pytest.mark.parametrize(
+    ("group", "files", "cores"),
+    [
+        ("0::/", {"cpu.max": "max 100000"}, 16),
+        ("0::/", {"cpu.max": "250000 100000"}, 3),
+        ("0::/", {"cpu.max": "6400000 100000"}, 16),
+        ("0::/pod/job", {"pod/cpu.max": "50000 100000", "pod/job/cpu.max": "400000 100000"}, 1),
+        ("4:cpu,cpuacct:/docker/a", {"cpu,cpuacct/cpu.cfs_quota_us": "200", "cpu,cpuacct/cpu.cfs_period_us": "100"}, 2),
+        ("4:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 16),
+    ],
+)
+def test_a_containers_quota_limits_the_cores(group, files, cores, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
+    for name, text in {"proc/self/cgroup": group, **{f"sys/fs/cgroup/{name}": files[name] for name in files}}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert usable_cores(tmp_path) == cores
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """The local runner, on small graphs. Their functions are nested so that they reach worker processes by value."""
 
 import os
+import queue
 import signal
 import subprocess
 import sys
 import threading
 import time
+import types
 import uuid
 
 import apache_beam as beam
@@ -16,6 +18,7 @@ from waiting import has_ended, heed_ctrl_c, wait_for
 
 from augbeam.core.errors import AugbeamError, BadRecord, JobError
 from augbeam.runners.choose import choose_runner
+from augbeam.runners.local import scheduler
 
 THREADS = ["--direct_num_workers=2", "--direct_running_mode=multi_threading"]
 either_mode = pytest.mark.parametrize("flags", [THREADS, PROCESSES], ids=["threads", "processes"])
@@ -186,3 +189,21 @@ from apache_beam.runners.dataflow.dataflow_runner import dataflow_api
 assert FileSystems.get_filesystem("gs://a/b").scheme() == "gs" and dataflow_api.JobState
 """
     assert call(sys.executable, "-c", script).stderr == ""
+
+
+def test_a_thread_that_is_stopped_as_it_reports_its_own_failure_prints_nothing(monkeypatch):
+    class SlowQueue(queue.Queue):
+        def put(self, event):
+            super().put(event)
+            while True:  # as on a busy machine, the thread is still here when it is told to stop
+                time.sleep(0.001)
+
+    def refuse(_):
+        raise JobError("refused")
+
+    printed = []
+    monkeypatch.setattr(scheduler, "queue", types.SimpleNamespace(SimpleQueue=SlowQueue))
+    monkeypatch.setattr(threading, "excepthook", lambda about: printed.append(about.exc_type))
+    with pytest.raises(JobError, match="refused"):
+        run_on_each(["--direct_num_workers=1"], [1], refuse)
+    assert printed == [SystemExit]  # the one error that Python's own hook is silent about

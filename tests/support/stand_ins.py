@@ -4,8 +4,11 @@ import contextlib
 import http.server
 import json
 import logging
+import re
 import threading
+import traceback
 from functools import partial
+from urllib.parse import unquote, urlsplit
 
 BUCKET = "bucket"
 
@@ -34,9 +37,19 @@ def gcs_emulator():
     class OneAtATime(http.server.HTTPServer):  # its storage is not made for threads
         request_queue_size = 256
 
+    class WithEncoding(RequestHandler):
+        """GCS names an object's encoding when it serves the stored bytes. The emulator leaves that out."""
+
+        def send_response(self, status, *more):
+            super().send_response(status, *more)
+            if status < 300 and (found := re.match(r"/download/storage/v1/b/(.+?)/o/(.+?)\?", self.path)):
+                about = storage.get_file_obj(found[1], unquote(found[2]))
+                if "contentEncoding" in about:
+                    self.send_header("Content-Encoding", about["contentEncoding"])
+
     storage = Storage(use_memory_fs=True)
     create_bucket(BUCKET, storage)
-    with serving(OneAtATime(("127.0.0.1", 0), partial(RequestHandler, storage))) as port:
+    with serving(OneAtATime(("127.0.0.1", 0), partial(WithEncoding, storage))) as port:
         yield {"STORAGE_EMULATOR_HOST": f"http://127.0.0.1:{port}", "NO_GCE_CHECK": "true"}
 
 
@@ -52,9 +65,11 @@ class Moto:
         self.before = lambda environ: None
 
     def __call__(self, environ, start_response):
-        if status := self.before(environ):
-            start_response(status, [("Content-Length", "0")])
-            return []
+        if reply := self.before(environ):  # a status, or that with a body and the length that is claimed for it
+            status, body, length = (reply, b"", 0) if isinstance(reply, str) else reply
+            environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0))
+            start_response(status, [("Content-Length", str(length))])
+            return [body]
         with self._one_at_a_time:
             body = b"".join(self._app(environ, start_response))
         if environ["REQUEST_METHOD"] == "GET":
@@ -76,7 +91,10 @@ class Moto:
 
 
 class FakeDataflow(http.server.BaseHTTPRequestHandler):
-    """Dataflow's REST service: takes a job, and from then on reports the server's `state` and `messages`."""
+    """Dataflow's REST service: takes a job, and from then on reports the server's `states` and `messages`.
+
+    If the server `runs_jobs`, the job's staged graph is run first, and those two say how that went.
+    """
 
     @classmethod
     @contextlib.contextmanager
@@ -84,12 +102,19 @@ class FakeDataflow(http.server.BaseHTTPRequestHandler):
         server = _Server(("127.0.0.1", 0), cls)
         server.jobs, server.updates, server.messages = [], [], []
         server.status, server.states = 200, ["JOB_STATE_DONE"]
+        server.runs_jobs = False
         with serving(server) as port:
             server.flags = [f"--dataflow_endpoint=http://localhost:{port}", "--no_auth"]
             yield server
 
     def do_POST(self):
-        self.server.jobs.append(self._body())
+        self.server.jobs.append(job := self._body())
+        if self.server.runs_jobs:
+            self.server.states, self.server.messages = ["JOB_STATE_DONE"], []
+            try:
+                run_staged_graph(job["environment"]["sdkPipelineOptions"]["options"]["pipelineUrl"])
+            except Exception:
+                self.server.states, self.server.messages = ["JOB_STATE_FAILED"], [traceback.format_exc()]
         self._reply({"id": "job-1", "currentState": "JOB_STATE_PENDING"})
 
     def do_PUT(self):
@@ -101,9 +126,11 @@ class FakeDataflow(http.server.BaseHTTPRequestHandler):
         if "/messages" in self.path:
             about = {"time": "2026-01-01T00:00:00Z", "messageImportance": "JOB_MESSAGE_ERROR"}
             self._reply({"jobMessages": [{"messageText": text, **about} for text in self.server.messages]})
+        elif urlsplit(self.path).path.endswith("/jobs"):
+            self._reply({"jobs": [{"id": "job-1", "name": job["name"]} for job in self.server.jobs]})
         else:
-            states = self.server.states
-            self._reply({"id": "job-1", "currentState": states.pop(0) if len(states) > 1 else states[0]})
+            states, name = self.server.states, self.server.jobs[-1]["name"]
+            self._reply({"id": "job-1", "name": name, "currentState": states.pop(0) if len(states) > 1 else states[0]})
 
     def _body(self):
         return json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -118,6 +145,21 @@ class FakeDataflow(http.server.BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def run_staged_graph(url):
+    """What Dataflow does with the graph that a launcher staged, done by Beam's own runner in this process."""
+    from apache_beam.options.pipeline_options import PipelineOptions
+    from apache_beam.portability.api import beam_runner_api_pb2
+    from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+    from apache_beam.transforms.environments import EmbeddedPythonEnvironment
+
+    from augbeam.core.storage.locate import locate
+
+    graph = beam_runner_api_pb2.Pipeline.FromString(locate(url).read())
+    for environment in graph.components.environments.values():
+        environment.CopyFrom(EmbeddedPythonEnvironment.default().to_runner_api(None))
+    return FnApiRunner().run_via_runner_api(graph, PipelineOptions([]))
 
 
 @contextlib.contextmanager
