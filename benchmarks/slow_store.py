@@ -26,7 +26,7 @@ class Store(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.objects, self.delay = objects, delay
         self.parts = collections.defaultdict(dict)
-        self.sent = []  # the length of each reply
+        self.sent = []  # for each reply, whether it is of the input, and its length
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -43,7 +43,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_header("ETag", '"0"')
         self.send_header("Last-Modified", "Thu, 01 Jan 2026 00:00:00 GMT")
         self.end_headers()
-        self.server.sent.append(self.wfile.write(b"" if self.command == "HEAD" else reply))
+        self.server.sent.append((key.startswith("in/"), self.wfile.write(b"" if self.command == "HEAD" else reply)))
 
     do_GET = do_HEAD = do_PUT = do_POST = handle_any
 
@@ -100,9 +100,12 @@ def main(job: str, folder: str, *flags: str) -> None:
             store.shutdown()
         if result.returncode:
             sys.exit(result.stderr)
+        of_input, of_work = (sum(length for is_input, length in store.sent if is_input == x) for x in (True, False))
+        written = sum(len(data) for key, data in store.objects.items() if key.startswith("out/"))
         print(
-            f"{delay * 1000:2.0f} ms a request: {seconds:.1f} s, {len(store.sent):,} requests, "
-            f"{sum(store.sent) / size:.2f} times the input fetched"
+            f"{delay * 1000:2.0f} ms a request: {seconds:.1f} s, {len(store.sent):,} requests. Fetched: the input "
+            f"{of_input / size:.2f} times, and work files of {of_work / written:.2f} times the output "
+            f"({of_work / size:.2f} times the input)."
         )
 
 

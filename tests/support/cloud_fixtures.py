@@ -87,7 +87,3 @@ def expected(sample_job, tmp_path_factory):
     written = dataset(LocalFile(str(output)))
     assert len(written["shards"]) == 3 and written["ledger"]["frames"]["written"] == 96
     return written
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: takes over a second")
