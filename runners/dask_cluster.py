@@ -118,8 +118,12 @@ def _submit(stages: Sequence[Stage], client: Any, partitions: int) -> Any:
     ends = []
     for stage in stages:
         bag = bags.concat(buffers[stage.input])
-        if stage.grouping:  # a Dask shuffle is only as wide as its input, which may be one partition
-            bag = bag.map(stage.by_key).flatten().repartition(npartitions=partitions)
+        if stage.grouping:
+            # A Dask shuffle is as wide as its input. Empty partitions widen it; cutting one by position would lose
+            # elements if it were computed again in another order.
+            if (missing := partitions - bag.npartitions) > 0:
+                bag = bags.concat([bag, bags.from_sequence([b""] * missing, partition_size=1)])
+            bag = bag.repartition(npartitions=partitions).map(stage.by_key).flatten()
             bag = bag.groupby(operator.itemgetter(0), shuffle="tasks").map_partitions(_grouped, stage)
         names = list(stage.side_buffers)
         sides = [client.persist(bags.concat(buffers[name]).reduction(list, _joined)) for name in names]
@@ -131,7 +135,7 @@ def _submit(stages: Sequence[Stage], client: Any, partitions: int) -> Any:
     return bags.concat(ends)
 
 
-def _grouped(groups: Iterable[tuple[bytes, list[tuple[bytes, bytes]]]], stage: Stage) -> Bundle:
+def _grouped(groups: Iterable[tuple[object, list[tuple[object, bytes]]]], stage: Stage) -> Bundle:
     buffer = stage.new_input()
     for _, pairs in groups:
         buffer.append(b"".join(element for _, element in pairs))

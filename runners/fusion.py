@@ -4,6 +4,7 @@ Beam's optimizer does the fusing. Stages pass encoded elements to each other thr
 """
 
 import graphlib
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -43,10 +44,17 @@ class Stage:
             return execution.GroupingBuffer(self.coder, *self.grouping)
         return execution.ListBuffer(self.coder.get_impl())
 
-    def by_key(self, data: bytes) -> Iterator[tuple[bytes, bytes]]:
-        """Each element that is to be grouped, after its key. Both are encoded."""
+    def by_key(self, data: bytes) -> Iterator[tuple[object, bytes]]:
+        """Each encoded element that is to be grouped, after what decides which worker gets it.
+
+        A cluster may run a lost task again, and each element must then go where it went before. Reshuffle's keys are
+        drawn at random, so there the value decides.
+        """
         coder, key_coder = self.coder.get_impl(), self.coder.key_coder().get_impl()
-        return ((key_coder.encode(pair.value[0]), coder.encode_nested(pair)) for pair in coder.decode_all(data))
+        is_reshuffle = "ReshufflePerKey/GroupByKey" in self.reader
+        for pair in coder.decode_all(data):
+            key, value = pair.value
+            yield zlib.crc32(repr(value).encode()) if is_reshuffle else key_coder.encode(key), coder.encode_nested(pair)
 
 
 class StageRunner(PipelineRunner):

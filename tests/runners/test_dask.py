@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import random
 import signal
 import socket
 import time
 
 import apache_beam as beam
 import distributed
+import PIL.Image
 import pytest
 from commands import augbeam, dataset, upload
 from stand_ins import dask_cluster
@@ -17,6 +19,8 @@ from augbeam.core.errors import AugbeamError, BadRecord, JobError
 from augbeam.core.storage.location import LocalFile
 from augbeam.core.storage.object_store import ObjectFile
 from augbeam.runners.choose import choose_runner
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -110,3 +114,35 @@ def test_bad_data_is_told_as_it_is_locally(cluster, sample_job, tmp_path):
     command = ["run", sample_job, "--input", cut, "--output", tmp_path / "out"]
     told = augbeam(*command, *cluster.flags, status=1).stderr
     assert "cut-off record" in told and augbeam(*command, status=1).stderr.endswith(told)
+
+
+def test_a_task_that_is_run_again_is_given_the_same_elements(cluster, tmp_path):
+    """After a worker is lost, new results are mixed with old ones. Create deals its elements by random keys."""
+
+    class Note(beam.DoFn):
+        def start_bundle(self):
+            self.seen = []
+
+        def process(self, number, folder):
+            self.seen.append(number)
+            (folder / str(number)).write_text(str(self.seen))
+
+    for folder in (tmp_path / "first", tmp_path / "again"):
+        folder.mkdir()
+        choose_runner(cluster.flags).run(lambda p, to=folder: p | beam.Create(range(60)) | beam.ParDo(Note(), to))
+    first, again = ({file.name: file.read_text() for file in (tmp_path / run).iterdir()} for run in ("first", "again"))
+    assert first == again and len(first) == 60
+    assert sum("," not in seen for seen in first.values()) > 8  # the number of tasks that had any
+
+
+def test_the_input_is_fetched_twice_and_the_output_once(cluster, s3, moto, tmp_path):
+    noise = random.Random(0)
+    for number in range(64):
+        PIL.Image.frombytes("RGB", (200, 200), noise.randbytes(120_000)).save(tmp_path / f"{number}.png")
+    run({"input": {"path": tmp_path}, "output": f"{s3}/in"}, moto.flags)
+    moto.downloads.clear()
+    job = {"input": {"path": f"{s3}/in/*.tfrecord"}, "augment": {"steps": [{"Fliplr": 1.0}]}, "output": f"{s3}/out"}
+    manifest = run(job, [*cluster.flags, *moto.flags]).manifest
+    of_input, of_work = (sum(size for path, size in moto.downloads if part in path) for part in ("/in/", "/out/"))
+    assert 1 < of_input / manifest["inputs"]["bytes"] <= 2.5
+    assert 1 <= of_work / sum(shard["bytes"] for shard in manifest["shards"]) <= 1.5
