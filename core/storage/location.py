@@ -2,11 +2,13 @@
 
 import abc
 import contextlib
+import functools
 import glob
 import io
 import itertools
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -91,6 +93,10 @@ class Location(abc.ABC):
         """Every file at any depth under this folder, in order of path."""
 
     @abc.abstractmethod
+    def scan(self) -> Iterator[FileInfo]:
+        """The same files in no set order, with few held in memory. Links to folders are not followed."""
+
+    @abc.abstractmethod
     def glob(self) -> list[Self]:
         """The files and folders that this pattern matches, in order of path."""
 
@@ -135,10 +141,10 @@ class LocalFile(Location):
 
     @contextlib.contextmanager
     def create(self, durable: bool = False) -> Iterator[BinaryIO]:
-        os.makedirs(self.parent.path, exist_ok=True)
         partial = self.parent / f".{uuid.uuid4().hex}.partial"
         try:
-            with _SteadyWriter(io.FileIO(partial.path, "w")) if durable else open(partial.path, "wb") as file:
+            raw = partial._in_its_folder(lambda path: io.FileIO(path, "w"))
+            with _SteadyWriter(raw) if durable else io.BufferedWriter(raw) as file:
                 yield file
                 if durable:
                     file.flush()
@@ -152,10 +158,11 @@ class LocalFile(Location):
             raise
 
     def info(self) -> FileInfo | None:
-        if not os.path.isfile(self.path):
+        try:
+            status = os.stat(self.path)
+        except (OSError, ValueError):
             return None
-        status = os.stat(self.path)
-        return FileInfo(self, status.st_size, str(status.st_mtime_ns))
+        return FileInfo(self, status.st_size, str(status.st_mtime_ns)) if stat.S_ISREG(status.st_mode) else None
 
     def walk(self) -> list[FileInfo]:
         found, seen = [], set()
@@ -171,6 +178,14 @@ class LocalFile(Location):
                 elif "/." not in location.path[len(self.path) :]:
                     refuse_broken_link(location.path)
         return sorted(found)
+
+    def scan(self) -> Iterator[FileInfo]:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.path) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    yield from (self / entry.name).scan()
+                elif info := (self / entry.name).info():
+                    yield info
 
     def glob(self) -> list[Self]:
         parts = self.path.split("/")
@@ -195,8 +210,15 @@ class LocalFile(Location):
     @classmethod
     def move(cls, moves: Sequence[tuple[Self, Self]]) -> None:
         for source, target in moves:
-            os.makedirs(target.parent.path, exist_ok=True)
-            os.replace(source.path, target.path)
+            target._in_its_folder(functools.partial(os.replace, source.path))
+
+    def _in_its_folder(self, make: Callable[[str], T]) -> T:
+        """Makes the folder only when it turns out to be missing, which matters when there are many small files."""
+        try:
+            return make(self.path)
+        except FileNotFoundError:
+            os.makedirs(self.parent.path, exist_ok=True)
+            return make(self.path)
 
     @classmethod
     def read_blobs(cls, blobs: Sequence[Blob]) -> Iterator[bytes]:

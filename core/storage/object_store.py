@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import fnmatch
-import functools
 import glob
 import io
 import itertools
@@ -61,11 +60,12 @@ class ObjectFile(Location):
         return None
 
     def walk(self) -> list[FileInfo]:
-        return sorted(
-            FileInfo(type(self)(url), entry.size, entry.version)
-            for url, entry in _starting_with(self.path.removesuffix("/") + "/", deep=True)
-            if not url.endswith("/")  # what consoles make to show an empty folder
-        )
+        return sorted(self.scan())
+
+    def scan(self) -> Iterator[FileInfo]:
+        for url, entry in _starting_with(self.path.removesuffix("/") + "/", deep=True):
+            if not url.endswith("/"):  # what consoles make to show an empty folder
+                yield FileInfo(type(self)(url), entry.size, entry.version)
 
     def glob(self) -> list[Self]:
         """Goes down one level at a time, so that only the folders that the pattern enters are listed."""
@@ -76,8 +76,8 @@ class ObjectFile(Location):
             if not is_last and not glob.has_magic(wanted):
                 found = [f"{folder}/{wanted}" for folder in found]
                 continue
-            prefixes = [f"{folder}/{re.split(r'[*?[]', wanted)[0]}" for folder in found]
-            listed = in_parallel(functools.partial(_starting_with, deep=is_deep), prefixes)
+            start = re.split(r"[*?[]", wanted)[0]
+            listed = in_parallel(list, [_starting_with(f"{folder}/{start}", is_deep) for folder in found])
             urls = [url for entries in listed for url, _ in entries if is_last or is_deep or url.endswith("/")]
             found = _matches(urls, pattern if is_deep else pattern[: depth + 1])
             if is_deep:
@@ -85,7 +85,9 @@ class ObjectFile(Location):
         return list(map(type(self), found))
 
     def delete_tree(self) -> None:
-        self.delete([type(self)(file.location.path) for file in self.walk()])
+        files = (type(self)(file.location.path) for file in self.scan())
+        while batch := list(itertools.islice(files, DELETES_PER_REQUEST * CONNECTIONS)):
+            self.delete(batch)
 
     @classmethod
     def delete(cls, files: Sequence[Self]) -> None:
@@ -117,11 +119,11 @@ class ObjectFile(Location):
             yield from (fetched.result()[place] for fetched, place in current)
 
 
-def _starting_with(prefix: str, deep: bool) -> list[tuple[str, ObjectInfo]]:
+def _starting_with(prefix: str, deep: bool) -> Iterator[tuple[str, ObjectInfo]]:
     root = "/".join(prefix.split("/")[:3])
     try:
         with request(prefix) as (client, bucket, key):
-            return [(f"{root}/{entry.key}", entry) for entry in client.entries(bucket, key, deep)]
+            yield from ((f"{root}/{entry.key}", entry) for entry in client.entries(bucket, key, deep))
     except FileNotFoundError:
         raise JobError(f"There is no bucket {root}. Check its name, or create it.") from None
 

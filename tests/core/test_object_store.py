@@ -254,3 +254,11 @@ def test_retries_end_at_a_deadline_and_a_refusal_has_none(s3, moto, short_pauses
     moto.before = lambda _: "503 Slow Down"
     with pytest.raises(OSError, match="503"):
         ObjectFile(f"{s3}/a").read()
+
+
+def test_scan_finds_what_walk_does(folder, tmp_path):
+    for place in (folder, LocalFile(str(tmp_path / "new"))):
+        assert list(place.scan()) == []
+        for name in ("a", "b/c", "b/.d/e"):
+            (place / name).write(b"x")
+        assert sorted(place.scan()) == place.walk() and len(place.walk()) == 3
