@@ -53,6 +53,7 @@ setup(
             "mypy",
             "packaging",
             "psutil",
+            "pycocotools",
             "pytest",
             "pytest-xdist",
             "ruff",

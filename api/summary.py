@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .core.manifest import REASONS, REPORT, Manifest
-from .pipeline.report.units import counted, printable, size
+from .pipeline.report.units import counted, printable, size, written_as
 
 
 def summary(manifest: Manifest, output: str) -> str:
@@ -14,8 +14,8 @@ def summary(manifest: Manifest, output: str) -> str:
 
 def _lines(manifest: Manifest, output: str) -> Iterator[str]:
     ledger, shards, job = manifest.ledger, manifest.shards, manifest.job or {}
-    written = sum(shard.bytes for shard in shards)
-    yield f"{output}: {counted(len(shards), 'shard')}, {size(written)}"
+    written = sum(shard.size for shard in shards)
+    yield f"{output}: {written_as(manifest)}, {size(written)}"
     for unit in ("records", "frames", "boxes"):
         own = getattr(ledger, unit)
         yield f"  {unit:8}{own.read:>11,} in {own.written:>11,} out{_causes(own)}"
@@ -24,6 +24,7 @@ def _lines(manifest: Manifest, output: str) -> Iterator[str]:
         yield f"  {split}: {counted(own.records, 'record')}, {counted(own.frames, 'frame')}{note}"
     for phrase, found in manifest.inputs.notes.items():
         yield f"  {phrase}: {found.count:,}, such as {printable(found.examples[0])}"
+    yield from (f"  {phrase}: {count:,}" for phrase, count in manifest.notes.items())
     if ledger.rejects:
         yield f"Bad records, and why: {output}/{REASONS}"
     if any(entry.file == REPORT for entry in manifest.files):

@@ -14,6 +14,7 @@ NAME = "manifest.json"
 LABEL_MAP = "label_map.pbtxt"
 REPORT = "report.html"
 SCHEMA = "schema.pbtxt"
+INDEX = "index"  # the folder of the files that list a YOLO or COCO output's images and labels
 REJECTS = "rejects"
 REASONS = f"{REJECTS}/reasons.jsonl"
 WORK = ".augbeam"
@@ -37,8 +38,15 @@ class File(Part):
 
 
 class Shard(File):
+    """A file of records; or in YOLO and COCO, an index of some of the images and label files."""
+
     split: str | None
     records: int
+    indexed_bytes: int = 0  # of the files that an index lists
+
+    @property
+    def size(self) -> int:
+        return self.bytes + self.indexed_bytes
 
 
 class Note(Part):
@@ -149,6 +157,8 @@ class Manifest(Part):
     job: dict[str, Any] | None  # None from a pipeline of the user's own
     versions: dict[str, str]
     inputs: InputSummary
+    output_format: str = "tfrecord"
+    notes: dict[str, int] = {}  # what the output's format could not hold as it was: a fixed phrase, and a count
     compression: str
     layout: RecordLayout
     images: ImageFacts

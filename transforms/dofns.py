@@ -94,18 +94,23 @@ class InBatches(Counting):
 class Shuffle(beam.PTransform[Any, Any]):
     """A GroupByKey that packs a bundle's values for each key into one, since a runner's cost is by the element."""
 
+    def __init__(self, pack: int = _PACK) -> None:
+        """`pack` is the most values that wait to be packed. Lower it where they are large."""
+        super().__init__()
+        self._pack = pack
+
     def expand(self, pairs: Any) -> Any:
         return (
             pairs
-            | "Pack" >> beam.ParDo(_Pack()).with_output_types(tuple[str, bytes])
+            | "Pack" >> beam.ParDo(_Pack(self._pack)).with_output_types(tuple[str, bytes])
             | "Group" >> beam.GroupByKey()
             | "Unpack" >> beam.Map(_unpack).with_output_types(Element)
         )
 
 
 class _Pack(beam.DoFn):
-    def __init__(self) -> None:
-        self.start_bundle()
+    def __init__(self, most: int) -> None:
+        self._most = most
 
     def start_bundle(self) -> None:
         self._values: dict[object, list[Any]] = defaultdict(list)
@@ -114,7 +119,7 @@ class _Pack(beam.DoFn):
     def process(self, pair: Any) -> Iterator[Any]:
         self._values[pair[0]].append(pair[1])
         self._count += 1
-        if self._count >= _PACK:
+        if self._count >= self._most:
             yield from self._packs()
 
     def finish_bundle(self) -> Iterator[Any]:

@@ -99,10 +99,10 @@ def _estimate(plan: Plan, sample: Sample, run: Run, folder: Location, is_scatter
         records += (own.records if own else manifest.ledger.records.written) * scale * whole.clips / tried.clips
         frames += (own.frames if own else manifest.ledger.frames.written) * scale * whole.frames / tried.frames
         boxes += (own.boxes if own else manifest.ledger.boxes.written) * scale * whole.boxes / (tried.boxes or 1)
-        size += sum(one.bytes for one in manifest.shards if one.split == split) * scale * whole.bytes / tried.bytes
+        size += sum(one.size for one in manifest.shards if one.split == split) * scale * whole.bytes / tried.bytes
         is_exact &= whole == tried and scale == 1
     cores = min(usable_cores(), max(1, round(records / plan.copies)))  # a clip's copies are made on one
-    work = reading * sample.scale + making * size / sum(shard.bytes for shard in manifest.shards)
+    work = reading * sample.scale + making * size / sum(shard.size for shard in manifest.shards)
     shown, rejects = pickle.loads((short.target.folder / _SHOWN).read())
     for lost in (
         manifest.ledger.frames.lost,

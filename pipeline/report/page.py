@@ -8,7 +8,7 @@ from ...core.model import Clip
 from . import charts
 from .gallery import Comparison, Palette, gallery
 from .html import Content, document, section, table, tag, tiles
-from .units import counted, dimensions, share, size
+from .units import counted, dimensions, share, size, written_as
 
 _SAMPLES_ON_TOP = 2
 _FREE_PIXELS = 30_000_000  # what the report of any job may decode
@@ -31,7 +31,7 @@ def describe(manifest: Manifest, samples: list[Clip], rejects: Sequence[Reject])
             _ledger(ledger),
             charts.box_sizes(ledger.box_sizes),
             charts.classes(ledger.classes, palette),
-            _shards(manifest.shards, ledger.splits),
+            _shards(manifest.shards, ledger.splits) if manifest.output_format == "tfrecord" else None,
             charts.input_notes(notes),
             charts.settings(manifest.job),
         ),
@@ -73,7 +73,7 @@ def _headline(manifest: Manifest) -> Content:
         ),
         ("Boxes dropped", share(lost, boxes.copied), f"{lost:,} by the recipe"),
         ("Bad records", f"{ledger.records.rejected:,}", "set aside" if ledger.rejects else "none found"),
-        ("Output", size(sum(shard.bytes for shard in shards)), f"in {counted(len(shards), 'shard')}"),
+        ("Output", size(sum(shard.size for shard in shards)), written_as(manifest)),
     )
 
 
@@ -98,14 +98,14 @@ def _ledger(ledger: Accounts) -> Content:
 
 
 def _shards(shards: Sequence[Shard], splits: Mapping[str, SplitTotals]) -> Content:
-    sizes = sorted(shard.bytes for shard in shards)
+    sizes = sorted(shard.size for shard in shards)
     shown = shards[:: -(-len(shards) // charts.MOST_ROWS)]
     rows = (
         (
             tag("code", shard.file),
             shard.records,
-            tag("span.number", size(shard.bytes)),
-            tag("div.bars", charts.bar(shard.bytes, sizes[-1], "after")),
+            tag("span.number", size(shard.size)),
+            tag("div.bars", charts.bar(shard.size, sizes[-1], "after")),
         )
         for shard in shown
     )

@@ -1,5 +1,10 @@
 """Quantities and names, as the commands and their pages say them."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ...core.manifest import Manifest
+
 _LONGEST = 300
 
 
@@ -33,6 +38,12 @@ def share(part: float, whole: float) -> str:
 def shortened(text: str, most: int = _LONGEST) -> str:
     """Printable, with both ends kept."""
     return printable(text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}")
+
+
+def written_as(manifest: "Manifest") -> str:
+    if manifest.output_format == "tfrecord":
+        return counted(len(manifest.shards), "shard")
+    return f"{counted(manifest.ledger.frames.written, 'image')}, as {manifest.output_format.upper()}"
 
 
 def printable(text: str) -> str:
