@@ -191,7 +191,9 @@ def _demo(arguments: argparse.Namespace, flags: list[str]) -> None:
 
 
 def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    from .pipeline.report.units import printable
+
+    print("\n".join(map(printable, text.split("\n"))), file=sys.stderr, flush=True)
 
 
 def script() -> None:

@@ -82,6 +82,15 @@ def _findings(source: FileSource, tally: Tally, keys: dict[str, Any]) -> dict[st
             "most_in_a_frame": max(counts, default=0),
             "classes": [{"class": name, "id": ids.get(name), "boxes": n} for name, n in Counter(classes).most_common()],
         },
+        "sequences": len(tally.seen.sequences),
+        "tracks": len(tally.seen.tracks),
+        "splits": {
+            split: {
+                "frames": frames,
+                "boxes": {c: n for (s, c), n in sorted(tally.seen.boxes_by_split.items()) if s == split},
+            }
+            for split, frames in sorted(tally.seen.frames_by_split.items(), key=lambda item: -item[1])
+        },
         "images": _images(ledger),
         "features": [
             {

@@ -12,10 +12,11 @@ from ...records.features import IMAGE_CLASSES
 from ...records.frames import to_features
 from ...records.layout.image_metadata import describe
 from ...stages import checks
+from . import label_quality
 from .tally import Tally
 
 _STORED = "A run stores the true value."
-ADVICE = {
+ADVICE = label_quality.ADVICE | {
     "zero-area box": "A run drops these boxes, and counts them.",
     "wrong stored size": f"{_STORED} Check that the boxes were divided by the true size.",
     "wrong stored channels": _STORED,
@@ -51,8 +52,13 @@ def look_at(clip: Clip, empty_boxes: list[str], unmovable: list[str], tally: Tal
     for step, frame in enumerate(clip.frames):
         tally.seen.images[(frame.form and frame.form.raw) or frame.image.format, *frame.image[1:5]] += 1
         tally.seen.boxes_in_a_frame[frame.box_count] += 1
-        for problem, detail in (*_image_faults(frame), *_class_faults(frame, origin, tally)):
+        for problem, detail in (
+            *_image_faults(frame),
+            *_class_faults(frame, origin, tally),
+            *label_quality.box_faults(frame),
+        ):
             found.setdefault(problem, f"in step {step}, {detail}" if clip.frames[1:] else detail)
+        tally.seen.count_contents(frame)
         if not frame.box_count:
             tally.seen.image_classes.update(_image_classes(frame))
     for problem, detail in found.items():
@@ -73,6 +79,8 @@ def look_at_whole(tally: Tally, label_map: LabelMap | None) -> None:
             if label_map and label_map.kind == "pbtxt" and label_map.id_of(text) != number:
                 detail = f"{_shown([text])} is {number} here and {label_map.id_of(text) or 'missing'} there"
                 tally.note("class differs from the label map", origin, detail)
+    for pair in label_quality.likely_typos(tally.ledger.boxes.read.keys() | tally.seen.image_classes.keys()):
+        tally.note("class names one typo apart", None, _shown(list(pair)))
     kinds = defaultdict(list)
     for (name, is_list, of), feature in sorted(tally.features.items()):
         if of != "none":

@@ -5,16 +5,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ...core.ledger import Ledger, counter
 from ...core.ledger import Tally as Counts
-from ...core.model import Origin
+from ...core.model import TRACK, Frame, Origin
 from ...core.values import Values, kind
 from ...records.example import Record
 
 MOST_EXAMPLES = 100  # of each problem
 MOST_KEYS = 5
+TILE = 640  # the side that most detectors are trained at
+_LARGE_SIDE = 1.75 * TILE
+_SMALL_SIDE = 32  # where COCO's small objects end
 
 
 class Example(NamedTuple):
@@ -53,6 +57,25 @@ class Seen(Counts):
     images: Counter[tuple[Any, ...]] = counter()  # format, height, width, channels and bits
     boxes_in_a_frame: Counter[int] = counter()
     image_classes: Counter[str] = counter()
+    frames_by_split: Counter[str] = counter()  # where the input is divided
+    boxes_by_split: Counter[tuple[str, str]] = counter()  # and by class
+    sequences: Counter[str] = counter()  # frames of each that the data names
+    tracks: Counter[tuple[str | None, int]] = counter()  # boxes, by sequence and track
+    small_in_large: int = 0  # boxes that would be small if their large picture were shrunk for a trainer
+
+    def count_contents(self, frame: Frame) -> None:
+        if frame.split:
+            self.frames_by_split[frame.split] += 1
+            self.boxes_by_split.update((frame.split, name) for name in frame.classes())
+        if frame.sequence:
+            self.sequences[frame.sequence] += 1
+        for labels in frame.objects[:1]:
+            ids = labels.columns[TRACK].ravel().tolist() if TRACK in labels.columns else []
+            self.tracks.update((frame.sequence, id) for id in ids if isinstance(id, int) and id >= 0)
+            size = np.array([frame.picture.width, frame.picture.height])
+            if size.max() >= _LARGE_SIDE:
+                shrunk = (labels.boxes[:, 2:] - labels.boxes[:, :2]) * size * (TILE / size.max())
+                self.small_in_large += int(np.count_nonzero(shrunk.prod(axis=1) < _SMALL_SIDE**2))
 
 
 @dataclass

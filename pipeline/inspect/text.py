@@ -21,7 +21,7 @@ _FORMS = {
 
 
 def as_text(findings: Findings) -> str:
-    sections = (_overview, _features, _classes, _keys, _problems)
+    sections = (_overview, _classes, _problems, _keys, _features)
     blocks = ["\n".join(printable(line[:_LONGEST_LINE]) for line in section(findings)) for section in sections]
     heading = "# A job file to start from" + (
         "" if findings["job_runs"] else ", once there is a record that can be read"
@@ -31,22 +31,30 @@ def as_text(findings: Findings) -> str:
 
 def _overview(findings: Findings) -> Iterator[str]:
     files, records, frames, boxes, images = (findings[k] for k in ("files", "records", "frames", "boxes", "images"))
-    kind = "TFRecord file" if files["kind"] == "records" else "image file"
+    kind = "TFRecord file" if (is_records := files["kind"] == "records") else files["kind"].removesuffix("s")
     labelled = f", with {files['annotations']}" if files["annotations"] else ""
     yield f"Input    {findings['root']}"
     yield f"Files    {counted(files['count'], kind)}, {size(files['bytes'])}{labelled}"
     for note in findings["notes"]:
         more = " and more" if note["count"] > 3 else ""
         yield f"         {note['note']} ({note['count']:,}): {', '.join(note['examples'][:3])}{more}"
-    for layout in findings["layouts"][:_MOST_EXAMPLES]:
+    for layout in findings["layouts"][:_MOST_EXAMPLES] if is_records else ():
         share = f" ({counted(layout['records'], 'record')})" if findings["layouts"][1:] else ""
         yield f"Layout   {layout['name']}: {_FORMS[layout['form']]} {layout['image']!r}{share}"
-    yield f"Records  {records['total']:,}" + (f", of which {records['bad']:,} bad" if records["bad"] else "")
+    if is_records:
+        yield f"Records  {records['total']:,}" + (f", of which {records['bad']:,} bad" if records["bad"] else "")
+    elif records["bad"]:
+        yield f"Bad      {records['bad']:,} of {records['total']:,}"
     if not records["good"]:
         return
-    yield f"Frames   {frames['total']:,}" + (" in the good records" if records["bad"] else "")
+    within = f" in {counted(findings['sequences'], 'sequence')}" if findings["sequences"] else ""
+    yield f"Frames   {frames['total']:,}{within}" + (", without the bad ones" if records["bad"] else "")
+    if findings["splits"]:
+        yield "Splits   " + ", ".join(f"{name} {own['frames']:,}" for name, own in findings["splits"].items())
     spread = f", up to {boxes['most_in_a_frame']:,} in a frame; {counted(frames['without_boxes'], 'frame')} without any"
     yield f"Boxes    {boxes['total']:,}" + (spread if boxes["total"] else "")
+    if findings["tracks"]:
+        yield f"Tracks   {findings['tracks']:,}"
     formats = (
         f"{one['frames']:,} {one['format']} ({counted(one['channels'], 'channel')}, {one['bits']} bits)"
         for one in images["formats"]
@@ -59,6 +67,8 @@ def _overview(findings: Findings) -> Iterator[str]:
 
 
 def _features(findings: Findings) -> Iterator[str]:
+    if findings["files"]["kind"] != "records":
+        return
     alike: dict[tuple[str, ...], list[str]] = {}  # 0/image, 1/image... share a row
     for one in findings["features"]:
         facts = one["type"], f"{one['records']:,}", _span(one["values"]), _span(one["steps"]), _span(one["bytes"])
@@ -69,8 +79,16 @@ def _features(findings: Findings) -> Iterator[str]:
 
 def _classes(findings: Findings) -> Iterator[str]:
     if boxes := findings["boxes"]["classes"]:
-        rows = [(one["class"], "" if one["id"] is None else str(one["id"]), f"{one['boxes']:,}") for one in boxes]
-        yield from _table(("Class", "Id", "Boxes"), rows, _MOST_CLASSES)
+        splits = findings["splits"]
+        rows = [
+            (
+                one["class"],
+                "" if one["id"] is None else str(one["id"]),
+                *(f"{n:,}" for n in (one["boxes"], *(own["boxes"].get(one["class"], 0) for own in splits.values()))),
+            )
+            for one in boxes
+        ]
+        yield from _table(("Class", "Id", "Boxes", *splits), rows, _MOST_CLASSES)
     else:
         pictures = [(one["class"], f"{one['frames']:,}") for one in findings["images"]["classes"]]
         yield from _table(("Class", "Images"), pictures, _MOST_CLASSES)
@@ -78,6 +96,8 @@ def _classes(findings: Findings) -> Iterator[str]:
 
 def _keys(findings: Findings) -> Iterator[str]:
     keys = findings["keys"]
+    if findings["sequences"]:  # which the data states, so that names do not matter
+        return
     if keys["keys"]:
         yield (
             f"By their last number, the filenames make {counted(keys['keys'], 'key')} of {_span(keys['frames_a_key'])} "

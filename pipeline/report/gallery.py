@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ...core.images.masks import mask_pixels
 from ...core.manifest import ClassTotals
-from ...core.model import VISIBILITY, Clip, Frame
+from ...core.model import TRACK, VISIBILITY, Clip, Frame
 from ...core.storage.location import in_parallel
 from .html import Content, section, tag
 from .units import counted, dimensions, shortened
@@ -122,7 +122,8 @@ def _frame(frame: Frame, dropped: Mapping[int, str], palette: Palette) -> Markup
     name, classes = shortened(frame.name or ""), frame.classes()
     source = f"data:image/jpeg;base64,{base64.b64encode(_thumbnail(frame)).decode()}"
     corners = [box for boxes in frame.boxes for box in boxes[:MOST_BOXES].tolist()][:MOST_BOXES]
-    boxes = (_box(box, classes[index], dropped.get(index), palette) for index, box in enumerate(corners))
+    tracks = [id for one in frame.objects for id in np.ravel(one.columns.get(TRACK, [-1] * len(one))).tolist()]
+    boxes = (_box(box, classes[at], tracks[at], dropped.get(at), palette) for at, box in enumerate(corners))
     shapes = list(_shapes(frame, [palette(name) for name in classes[:MOST_BOXES]]))
     return tag(
         "div.frame",
@@ -130,12 +131,13 @@ def _frame(frame: Frame, dropped: Mapping[int, str], palette: Palette) -> Markup
         tag("svg", shapes, viewBox="0 0 1 1", preserveAspectRatio="none") if shapes else None,
         boxes,
         style=f"--shape:{frame.image.width / frame.image.height:.5f}",
+        tabindex=0,  # a click gives it the focus, which enlarges it without a script
     )
 
 
-def _box(corners: Sequence[float], name: str, dropped: str | None, palette: Palette) -> Markup:
+def _box(corners: Sequence[float], name: str, track: object, dropped: str | None, palette: Palette) -> Markup:
     left, top, right, bottom = corners
-    text = shortened(name, 60)
+    text = shortened(name, 60) + (f" #{track}" if isinstance(track, int) and track >= 0 else "")
     return tag(
         f"span.box.{'dropped' if dropped else palette(name)}{'.high' * (top < 0.1)}{'.right' * (left > 0.7)}",
         tag("b", f"\N{MULTIPLICATION SIGN} {text}" if dropped else text),
