@@ -151,6 +151,26 @@ class Accounts(Part):
     box_sizes: BoxSizes
 
 
+class Shape(Part):
+    height: int
+    width: int
+    channels: int
+    frames: int
+
+
+class SplitContents(Part):
+    """Before means after classes, splits and windows, and before tiles, resizing, copies and filters."""
+
+    records_before: int
+    records: int
+    empty_records: int
+    classes_before: dict[str, int]  # boxes
+    classes: dict[str, int]
+    shapes: list[Shape]  # the 20 commonest
+    other_shapes: int
+    box_sides: list[int]  # by the root of the area in pixels; bin n starts at 2 ** (n / 2)
+
+
 class Manifest(Part):
     format: int = FORMAT
     fingerprint: str
@@ -164,6 +184,7 @@ class Manifest(Part):
     images: ImageFacts
     features: FeatureFacts
     ledger: Accounts
+    by_split: dict[str, SplitContents] = {}  # a job without splits has one, named ""
     shards: list[Shard]
     files: list[File] = []
 
