@@ -10,6 +10,7 @@ import signal
 import sys
 import threading
 import traceback
+import types
 from collections.abc import Mapping
 from multiprocessing.connection import Connection, Pipe
 from typing import TYPE_CHECKING, cast
@@ -38,7 +39,7 @@ class WorkerProcess:
             self._pid = (_fork if _is_one_thread() else _spawn)(theirs.fileno(), exit_pipe.fileno())
         with contextlib.suppress(ConnectionError):  # it is dead already, and the first call will say how
             self._connection.send(trim_beam)
-            self._connection.send(options)
+            self._connection.send((options, _script_classes()))
 
     def start(self, stage: "Stage", side_buffers: Mapping[bytes, "Bundle"]) -> None:
         # A worker does no grouping, and a user's own window or coder class might not pickle.
@@ -84,6 +85,18 @@ class WorkerProcess:
         return AugbeamError(f"Worker process {self._pid} {how} before the job was done. Run it again.{hint}")
 
 
+def _script_classes() -> dict[str, bytes]:
+    """The classes that the running script defines, by value. Elements of such a class are pickled by its name."""
+    from apache_beam.internal import pickler
+
+    classes = {}
+    for name, value in list(vars(sys.modules["__main__"]).items()):
+        if isinstance(value, type) and value.__module__ == "__main__":
+            with contextlib.suppress(TypeError, pickle.PicklingError):  # then no DoFn can use it either
+                classes[name] = pickler.dumps(value)
+    return classes
+
+
 def _is_one_thread() -> bool:
     """Only then is a fork safe, since no library's lock can be held by a thread that the copy will not have."""
     return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
@@ -118,12 +131,17 @@ def _serve(connection: Connection, exit_pipe: int) -> None:
     threading.Thread(target=_exit_with_launcher, args=(exit_pipe,), daemon=True).start()
     if connection.recv():
         trim_imports()
+    from apache_beam.internal import pickler
     from apache_beam.io.filesystems import FileSystems
 
     from ..harness import Harness
 
     logging.getLogger("apache_beam").setLevel(logging.CRITICAL)
-    FileSystems.set_options(connection.recv())
+    options, classes = connection.recv()
+    FileSystems.set_options(options)
+    if __name__ == "__main__":  # a new interpreter, which has not run the user's script
+        sys.modules["__main__"] = script = types.ModuleType("__main__")
+        vars(script).update({name: pickler.loads(pickled) for name, pickled in classes.items()})
     harness = Harness()
     reply: tuple[object, BaseException | None]
     while True:

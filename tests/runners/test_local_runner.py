@@ -207,3 +207,29 @@ def test_a_thread_that_is_stopped_as_it_reports_its_own_failure_prints_nothing(m
     with pytest.raises(JobError, match="refused"):
         run_on_each(["--direct_num_workers=1"], [1], refuse)
     assert printed == [SystemExit]  # the one error that Python's own hook is silent about
+
+
+SCRIPT = """
+import dataclasses, threading
+import apache_beam as beam
+from apache_beam.testing.util import assert_that, equal_to
+from augbeam.runners import LocalRunner
+
+@dataclasses.dataclass
+class Row:
+    number: int
+
+class Unrelated:
+    handle = threading.local()
+
+threading.Thread(target=threading.Event().wait, daemon=True).start()  # so that workers are not forked
+with beam.Pipeline(LocalRunner(workers=2)) as pipeline:
+    rows = pipeline | beam.Create([Row(1), Row(2)]) | beam.Map(lambda row: Row(-row.number)) | beam.Reshuffle()
+    assert_that(rows, equal_to([Row(-1), Row(-2)]))
+print("equal")
+"""
+
+
+@pytest.mark.slow
+def test_elements_may_be_of_a_class_that_the_users_script_defines():
+    assert call(sys.executable, "-c", SCRIPT).stdout == "equal\n"
