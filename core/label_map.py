@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
@@ -15,6 +15,7 @@ from .text import decode_text, fold, tidy
 
 MAX_BYTES = 8 << 20
 MAX_KEYPOINTS = 10_000
+MAX_CLASSES = 100_000
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class LabelMap:
     display_names: dict[int, str] = field(default_factory=dict)
     keypoints: dict[int, dict[int, str]] = field(default_factory=dict)  # by class id, then by keypoint id
     kind: Literal["pbtxt", "list", "yaml"] = field(default="pbtxt", compare=False)
+    # What it takes to write the set back as it came:
+    shift: int = field(default=0, compare=False)  # added to a COCO file's category ids, if they start at 0
+    parents: dict[int, str] = field(default_factory=dict, compare=False)  # COCO's supercategories
+    kpt_shape: tuple[int, ...] = field(default=(), compare=False)  # as in YOLO's data.yaml
+    flip_idx: tuple[int, ...] = field(default=(), compare=False)
 
     @classmethod
     def numbering(cls, names: Iterable[str]) -> Self:
@@ -40,7 +46,7 @@ class LabelMap:
     def to_pbtxt(self) -> str:
         message = _message_class()()
         for id, name in sorted(self.names.items()):
-            item = message.item.add(id=id, name=name, display_name=self.display_names.get(id))
+            item = message.item.add(id=id, name=_readable(name, id), display_name=self.display_names.get(id))
             for number, label in self.keypoints.get(id, {}).items():
                 item.keypoints.add(id=number, label=label)
         return str(text_format.MessageToString(message, as_utf8=True))
@@ -53,6 +59,11 @@ class LabelMap:
     @functools.cached_property
     def _loose_ids(self) -> dict[str, int | None]:
         return _unless_shared((fold(name), id) for name, id in self._ids.items())
+
+
+def _readable(name: str, id: int) -> str:
+    """Records can hold class texts that are blank or padded with NULs. A blank one is called by its id."""
+    return name.replace("\0", "") if tidy(name) else name and str(id)
 
 
 def _unless_shared(pairs: Iterable[tuple[str, int | None]]) -> dict[str, int | None]:
@@ -142,7 +153,7 @@ def _from_pbtxt(text: str, source: Location) -> LabelMap:
         line = starts[min(index, len(starts) - 1)]
         if not item.HasField("id"):
             raise DataError(f"{source}, line {line}: this item has no id. {form}")
-        entries.append(_Entry(line, item.id, item.name or item.display_name))
+        entries.append(_Entry(line, item.id, _readable(item.name or item.display_name, item.id)))
     return LabelMap(
         _checked(entries, source),
         {item.id: item.display_name for item in items if item.display_name},
@@ -200,9 +211,12 @@ def _from_yaml(text: str, source: Location) -> LabelMap:
         return [(count(key), value) for key, value in node.value]
 
     keys = {word(key).lower(): value for key, value in top.value} if isinstance(top, yaml.MappingNode) else {}
-    if "names" not in keys:
+    if "names" in keys:
+        entries = [_Entry(node.start_mark.line + 1, index + 1, word(node)) for index, node in members(keys["names"])]
+    elif "nc" in keys and count(keys["nc"]) <= MAX_CLASSES:
+        entries = [_Entry(1, index + 1, f"class_{index}") for index in range(count(keys["nc"]))]
+    else:
         raise DataError(f"{source} has no `names`. List the classes as in YOLO's data.yaml: names: [cat, dog]")
-    entries = [_Entry(node.start_mark.line + 1, index + 1, word(node)) for index, node in members(keys["names"])]
     names = _checked(entries, source)
     if "nc" in keys and count(keys["nc"]) != len(names):
         raise wrong(keys["nc"], f"nc: {len(names)}, the number of names")
@@ -216,10 +230,24 @@ def _from_yaml(text: str, source: Location) -> LabelMap:
     mirror = stated or own
     if sorted(mirror) != own or [mirror[other] for other in mirror] != own:
         raise wrong(keys["flip_idx"], f"the mirror image of each of the {shape[0]} keypoints")
-    # Records say which keypoints trade places in a flip through their names.
-    unpaired = "middle" if stated else "point"
-    points = {
-        point: f"{unpaired}_{point}" if point == other else f"left_{point}" if point < other else f"right_{other}"
+    given = keys.get("kpt_names")  # a list for each class, or one for all
+    lists = [node for _, node in members(given)] if isinstance(given, yaml.MappingNode) else [given] if given else []
+    point_names = {tuple(word(node) for _, node in members(each)) for each in lists}
+    points = dict(enumerate(_keypoint_names(point_names, mirror, bool(stated))))
+    return LabelMap(names, {}, dict.fromkeys(names, points), "yaml", kpt_shape=tuple(shape), flip_idx=tuple(stated))
+
+
+def _keypoint_names(given: set[tuple[str, ...]], mirror: list[int], is_stated: bool) -> Sequence[str]:
+    """Records say by their names which keypoints trade places in a flip, so given names must agree with `flip_idx`."""
+    names = given.pop() if len(given) == 1 else ()
+    if len(set(names)) == len(names) == len(mirror):
+        swapped = [
+            re.sub("left|right", lambda side: "right" if side[0] == "left" else "left", n.lower()) for n in names
+        ]
+        if not is_stated or swapped == [names[other].lower() for other in mirror]:
+            return names
+    unpaired = "middle" if is_stated else "point"
+    return [
+        f"{unpaired}_{point}" if point == other else f"left_{point}" if point < other else f"right_{other}"
         for point, other in enumerate(mirror)
-    }
-    return LabelMap(names, keypoints=dict.fromkeys(names, points), kind="yaml")
+    ]

@@ -6,6 +6,7 @@ from ..core.errors import BadRecord
 from ..core.images.codec import ImageInfo
 from ..core.label_map import LabelMap
 from ..core.model import Boxes
+from ..core.text import tidy
 from ..core.values import Features, Values, ints, kind, texts
 from .layout.box_set import BoxSet, checked
 from .layout.detect import Layout
@@ -17,10 +18,11 @@ def parse_boxes(
     layout: Layout,
     image: ImageInfo,
     label_map: LabelMap | None,
+    clips: bool,
 ) -> Boxes:
     """Raises BadRecord. `features` are mended to match."""
     stored = box_set.read(features, image.height, image.width)
-    boxes = checked(stored, image.height, image.width, box_set)
+    boxes = checked(stored, image.height, image.width, box_set, clips)
     box_set.check_lists(features, len(boxes))
     _check_shapes(features, box_set, len(boxes), image)
     if label_map and box_set is layout.box_sets[0]:
@@ -44,7 +46,7 @@ def _check_shapes(features: Features, box_set: BoxSet, count: int, image: ImageI
 
 
 def _name_classes(features: Features, box_set: BoxSet, label_map: LabelMap, from_zero: bool) -> None:
-    """Fill in whichever of id and text is missing."""
+    """Fill in whichever of id and text is missing, and make ids agree with the label map."""
     label, text = box_set.label, box_set.text
     if not label or not text or (label not in features and text not in features):
         return
@@ -53,19 +55,25 @@ def _name_classes(features: Features, box_set: BoxSet, label_map: LabelMap, from
         found = {name: label_map.id_of(name) for name in texts(names)}
         _check_known(found)
         features[label] = ints([found[name] for name in texts(names)]) - from_zero  # type: ignore[arg-type]
-    elif kind(ids) == "int64" and len(ids) and (not any(names) or _are_ids(names, ids, label_map)):
+    elif kind(ids) == "int64" and len(ids) and (not any(map(tidy, texts(names))) or _are_ids(names, ids, label_map)):
         named = {number: label_map.text_of(number + from_zero) for number in map(int, ids)}
         _check_known(named)
         features[text] = [str(named[int(number)]).encode() for number in ids]
     elif kind(ids) == "int64":
-        for number, name in set(zip(map(int, ids), texts(names), strict=False)):
-            mapped = label_map.id_of(name)
-            if mapped not in (None, number + from_zero) and label_map.text_of(number + from_zero) != name:
-                raise BadRecord(
-                    "class with two ids",
-                    f"{name!r} is {number} here and {mapped} in the label map. Use the map that the records were "
-                    f"made with, or name {label!r} in input.layout.drop to number them by this one.",
-                )
+        pairs = list(zip(map(int, ids), texts(names), strict=False))
+        mapped = {pair: _mapped_id(pair[0] + from_zero, pair[1], label_map) - from_zero for pair in set(pairs)}
+        if len(pairs) == len(ids) and any(pair[0] != number for pair, number in mapped.items()):
+            features[label] = ints([mapped[pair] for pair in pairs])
+
+
+def _mapped_id(number: int, name: str, label_map: LabelMap) -> int:
+    """The text says what an object is, so the label map's id for that wins over the record's."""
+    if (own := label_map.text_of(number)) == name or not tidy(name):
+        return number
+    if (mapped := label_map.id_of(name)) is None and own is not None:
+        cause = f"class {name!r} is not in the label map, which gives its id, {number}, to {own!r}. Add it there."
+        raise BadRecord("unknown class", cause)
+    return number if mapped is None else mapped
 
 
 def _are_ids(names: Values, ids: Values, label_map: LabelMap) -> bool:

@@ -23,6 +23,7 @@ from .raw_pixels import probe_raw
 class Parser:
     layout: LayoutMapping | str = "auto"
     label_map: LabelMap | None = None
+    clips_boxes: bool = False
 
     @classmethod
     def of_dataset(cls, manifest: Manifest) -> "Parser":
@@ -73,7 +74,9 @@ class Parser:
         as_shown = is_sized_as_shown(layout.derived, known, image)
         if as_shown and image.is_sideways:
             image = image._replace(height=image.width, width=image.height)
-        all_boxes = tuple(parse_boxes(features, one, layout, image, self.label_map) for one in layout.box_sets)
+        all_boxes = tuple(
+            parse_boxes(features, one, layout, image, self.label_map, self.clips_boxes) for one in layout.box_sets
+        )
         if layout.required and not len(all_boxes[0]):
             features.update({name: EMPTY[of] for name, of in layout.required.items() if name not in features})
         derived = about_the_image(layout.derived, known, image, stored)

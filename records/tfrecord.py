@@ -28,6 +28,8 @@ class Damage(NamedTuple):
     offset: int
     length: int
     fault: BadRecord
+    is_one_record: bool  # its header says so; otherwise it may have held any number
+    is_cut: bool  # the file ends too soon
 
 
 def framed_parts(parts: Iterable[bytes], length: int) -> Iterator[bytes]:
@@ -51,9 +53,9 @@ def stated_length(header: bytes) -> int | None:
     return int.from_bytes(header[:8], "little")
 
 
-def record_offsets(file: BinaryIO) -> Iterator[int]:
+def record_offsets(file: BinaryIO, offset: int = 0) -> Iterator[int]:
     """Where records start, from their headers alone, as far as the first damaged one."""
-    offset = 0
+    file.seek(offset)
     while (length := stated_length(file.read(HEADER))) is not None and length <= MAX_RECORD_BYTES:
         yield offset
         offset = file.seek(offset + HEADER + length + FOOTER)
@@ -79,9 +81,10 @@ def read_records(file: BinaryIO, start: int = 0, end: int | None = None) -> Iter
                 offset = following
                 continue
             fault = BadRecord("damaged record", f"its checksum is wrong. {_COPY_AGAIN}")
+        stated_end = following
         if length is None or not _is_boundary(file, following, end):
-            following = _next_header(file, offset + 1, end)  # bytes were lost or added, so the length misleads
-        yield Damage(offset, following - offset, fault)
+            following = next_header(file, offset + 1, end)  # bytes were lost or added, so the length misleads
+        yield Damage(offset, following - offset, fault, following <= stated_end + HEADER, stated_end > following == end)
         offset = file.seek(following)
 
 
@@ -102,7 +105,7 @@ def _is_boundary(file: BinaryIO, offset: int, end: int) -> bool:
     return stated_length(file.read(HEADER)) is not None
 
 
-def _next_header(file: BinaryIO, start: int, end: int) -> int:
+def next_header(file: BinaryIO, start: int, end: int) -> int:
     step = 4096  # grows, so that the search costs no more than the damage is long
     while start < end:
         file.seek(start)

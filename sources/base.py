@@ -5,8 +5,9 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Protocol, Self
 
+from ..core.errors import JobError
 from ..core.label_map import LabelMap
 from ..core.ledger import Ledger
 from ..core.model import Clip, Origin
@@ -23,10 +24,11 @@ class StoredRecord(NamedTuple):
     origin: Origin
     parser: Parser
     as_read: bytes  # `data` itself, unless a user's step has replaced that
+    split: str | None = None  # where the input is divided already
 
 
 class Part(abc.ABC):
-    """As much of the input as one worker reads at a time. It travels in the graph, so it is small."""
+    """As much of the input as one worker reads at a time. It reaches the worker through a work file."""
 
     place: int  # about how many bytes of the input come before it
     size: int  # its share of the input's bytes
@@ -43,6 +45,22 @@ class Part(abc.ABC):
         """Parts of about `size` bytes, where it takes a worker to find them. Called before `read`."""
         return [self]
 
+    def sections(self) -> Sequence["Section"]:
+        """Stands in for `divide` where that would take one worker too long."""
+        return []
+
+
+class Section(Protocol):
+    """A stretch of a part, which a worker surveys apart from the others."""
+
+    @property
+    def whole(self) -> Part: ...
+
+    def surveyed(self, size: int) -> Self: ...
+
+    def joined(self, sections: Sequence[Self]) -> Sequence[Part]:
+        """What `divide` would give, from all of a part's surveyed sections."""
+
 
 @dataclass
 class Source(abc.ABC):
@@ -52,6 +70,10 @@ class Source(abc.ABC):
     label_files: list[FileInfo] = field(default_factory=list)
     notes: dict[str, list[str]] = field(default_factory=dict)  # a fixed phrase, and the names that it is true of
     splits: tuple[str, ...] = ()  # where the input is divided already
+    # Why it cannot be written as stills, which unlike windows cannot say that a frame is not annotated.
+    undecided: JobError | None = field(default=None, kw_only=True)
+
+    is_decoded_in_order: ClassVar[bool] = False  # its pictures are slow to reach one by one
 
     @abc.abstractmethod
     def parts(self, size: int) -> Sequence[Part]:
@@ -102,6 +124,11 @@ class FileSource(Source):
 def part_bytes(input_bytes: int) -> int:
     """Small enough that many parts even out over the cores. The output does not depend on it."""
     return max(16 << 10, min(32 << 20, input_bytes // (32 * usable_cores())))
+
+
+def is_within(root: str, location: Location) -> bool:
+    """False for a link that leads out of the input. A bad file that it points at is not ours to copy to rejects/."""
+    return location.real.path.startswith(type(location)(root).real.path.removesuffix("/") + "/") or not root
 
 
 def name_from(root: str, location: Location) -> str:

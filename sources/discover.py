@@ -3,8 +3,6 @@
 import importlib
 import itertools
 import pkgutil
-import re
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,11 +10,9 @@ from ..core.errors import DataError, JobError
 from ..core.label_map import read_label_map
 from ..core.settings.input import InputSettings
 from ..core.storage.location import FileInfo, in_parallel
-from .base import FileSource, Source, name_from
-from .folder.match_images import is_image_name, split_word
+from .base import FileSource, name_from
+from .folder.check_labels import NeedsSetting
 from .patterns import Locate, in_order, search_path
-
-_SHARD_NAME = re.compile(r"(.*)-\d+-of-(\d{1,9})")
 
 
 class _Match(NamedTuple):
@@ -46,8 +42,30 @@ def find_source(settings: InputSettings, locate: Locate) -> FileSource:
         label_map, label_files = read_label_map(info.location), [info]
     source = kind.open(root, in_order(file for match in matches for file in match.files), label_map, settings, locate)
     source.label_files[:0] = label_files
-    source.notes = _notes({file for match in matches for file in match.found}, source) | source.notes
+    if unread := in_order(
+        {file for match in matches for file in match.found}.difference(source.files, source.label_files)
+    ):
+        source.notes = {"files that are not read": [name_from(root, file.location) for file in unread]} | source.notes
     return source
+
+
+def find_with_guesses(settings: InputSettings, locate: Locate) -> tuple[FileSource, InputSettings, dict[str, str]]:
+    """For drafting a job: where a job would stop for want of a setting, go on with its likeliest value.
+
+    Also gives the settings with those values, and for each the message that the job would have stopped with.
+    """
+    reasons: dict[str, str] = {}
+    while True:
+        try:
+            source = find_source(settings, locate)
+            if source.undecided:
+                raise source.undecided
+            return source, settings, reasons
+        except NeedsSetting as stop:
+            if stop.settings.keys() <= reasons.keys():
+                raise
+            settings = settings.model_copy(update=stop.settings)
+            reasons |= dict.fromkeys(stop.settings, str(stop))
 
 
 def check_unchanged(files: Sequence[FileInfo]) -> None:
@@ -67,24 +85,6 @@ def _match(path: str, settings: InputSettings, locate: Locate) -> _Match:
     for kind in _kinds():
         if files := kind.select(found, locate(root or "/"), settings):
             return _Match(root, found, kind, files)
-    wanted = "images" if settings.annotations is not None else "TFRecord files (plain, gzip or zlib) or images"
+    wanted = "images or videos" if settings.annotations is not None else "TFRecord files, images or videos"
     names = ", ".join(file.location.name for file in found[:5]) + (" and more" if found[5:] else "")
     raise JobError(f"input.path: {path} has no {wanted}, only {names}.")
-
-
-def _notes(found: set[FileInfo], source: Source) -> dict[str, list[str]]:
-    """What the user may not have meant."""
-    root = source.root
-    names = [name_from(root, file.location) for file in source.files]
-    others = in_order(found.difference(source.files, source.label_files))
-    by_split = defaultdict(list)
-    for name in names:
-        by_split[split_word(name.rpartition("/")[0] if is_image_name(name) else name)].append(name)
-    held_out = [name for split, own in by_split.items() if split not in (None, "train", "trainval") for name in own]
-    shards = Counter((shard[1], shard[2]) for name in names if (shard := _SHARD_NAME.search(name)))
-    notes = {
-        "files that are not read": [name_from(root, file.location) for file in others],
-        "files named as validation or test data, and merged with the rest": held_out if len(by_split) > 1 else [],
-        "sets with shards missing": [f"{stem} ({n} of {int(of)})" for (stem, of), n in shards.items() if n < int(of)],
-    }
-    return {phrase: own for phrase, own in notes.items() if own}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ..core.errors import BadRecord, JobError
-from ..core.label_map import LabelMap
+from ..core.label_map import LabelMap, read_label_map
 from ..core.ledger import NO_CHECKSUM, Ledger
 from ..core.model import Clip, Origin
 from ..core.settings.input import InputSettings
@@ -14,13 +14,19 @@ from ..core.settings.layout import LayoutMapping
 from ..core.storage.location import Blob, FileInfo, Location
 from ..records.example import encode
 from ..records.parser import Parser
-from .base import FileSource, Part, StoredRecord, name_from
+from ..records.tfrecord import MAX_RECORD_BYTES
+from .annotations.labelme import holds_a_picture
+from .base import FileSource, Part, StoredRecord, is_within, name_from
+from .folder import data_yaml
+from .folder.find_labels import common_folder
 from .folder.image_file import FolderImage
 from .folder.match_images import is_image_name, masks_among
-from .folder.scan import scan
+from .folder.scan import Options, scan
 from .patterns import Locate
+from .stated_splits import ORDER
 
 _MOST_BYTES = 4 << 20  # in a part
+_MOST_TRIED = 100  # JSON files in a folder without images
 
 
 @dataclass
@@ -33,23 +39,49 @@ class ImageSource(FileSource):
 
     @classmethod
     def select(cls, found: list[FileInfo], folder: Location, settings: InputSettings) -> list[FileInfo]:
-        return [file for file in found if is_image_name(file.location.name)]
+        """With the files that may stand for images: a data.yaml that is named alone, and JSON that may hold one."""
+        if len(found) == 1 and data_yaml.is_data_yaml(found[0].location.name):
+            return found
+        images = [file for file in found if is_image_name(file.location.name)]
+        json = [file for file in found if file.location.name.lower().endswith(".json")]
+        return images + json if images or any(map(holds_a_picture, json[:_MOST_TRIED])) else []
 
     @classmethod
     def open(
         cls, root: str, files: list[FileInfo], label_map: LabelMap | None, settings: InputSettings, locate: Locate
     ) -> Self:
+        others = [file for file in files if not is_image_name(file.location.name)]
+        files = [file for file in files if is_image_name(file.location.name)]
+        options = Options(settings.annotation_format, settings.unlabelled, settings.clip_boxes, other_files=others)
+        if listings := [file for file in others if data_yaml.is_data_yaml(file.location.name)]:
+            if settings.path[1:]:
+                raise JobError(f"input.path: {listings[0].location} names a whole set, so give it as the only path.")
+            own_classes = read_label_map(source := listings[0].location)
+            files, label_map = data_yaml.images_of(source), label_map or own_classes
+            root = common_folder([*listings, *files]).path
+            options = options._replace(annotation_format=settings.annotation_format or "yolo", data_yaml=source)
         masks = masks_among([name_from(root, file.location) for file in files])
         files = [file for file in files if name_from(root, file.location) not in masks] if masks else files
         annotations = locate(settings.annotations) if isinstance(settings.annotations, str) else settings.annotations
-        folder = scan(files, locate(root or "/"), annotations, label_map)
-        if masks and not folder.sources:
+        folder = scan(files, locate(root or "/"), annotations, label_map, options)
+        if masks and not any(image.columns.format for image in folder.images):
             raise JobError(
                 f"input.path: {root} has labels as pictures, such as {min(masks)}, and those are not read from "
                 "folders. Export them as COCO JSON; or, to go without them, set input.path to the images' own folder."
             )
-        parser = Parser(settings.layout) if isinstance(settings.layout, LayoutMapping) else None
-        return cls(root, files, folder.label_map, folder.sources, folder.notes, images=folder.images, parser=parser)
+        if not folder.images:
+            raise JobError(f"input.path: {root} has no images to read, or none that are labelled.")
+        return cls(
+            root,
+            [image.file for image in folder.images],
+            folder.label_map,
+            listings + folder.sources,
+            folder.notes,
+            tuple(split for split in ORDER if any(image.annotation.split == split for image in folder.images)),
+            undecided=folder.undecided,
+            images=folder.images,
+            parser=Parser(settings.layout) if isinstance(settings.layout, LayoutMapping) else None,
+        )
 
     @property
     def watched(self) -> list[FileInfo]:
@@ -79,12 +111,13 @@ class ImageFiles(Part):
         place = self.place
         for image in self.images:
             location, size, _ = image.file
-            whole = Blob(location, 0, size, NO_CHECKSUM)
+            is_kept = size <= MAX_RECORD_BYTES and is_within(self.root, location)  # in rejects/, if it is bad
+            whole = Blob(location, 0, size, NO_CHECKSUM) if is_kept else None
             origin = Origin(name_from(self.root, location), root=self.root, place=place, blob=whole)
             place += size
             try:
                 if self.parser:
-                    yield StoredRecord(encode(image.record()), origin, self.parser, b"")
+                    yield StoredRecord(encode(image.record()), origin, self.parser, b"", image.annotation.split or None)
                 else:
                     yield Clip((image.frame(origin),))
             except BadRecord as fault:

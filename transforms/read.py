@@ -1,6 +1,8 @@
 """Files to whatever they hold, and that to checked clips."""
 
 import os
+import pickle
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
@@ -14,10 +16,10 @@ from ..core.model import Clip
 from ..core.progress import Phase, Progress
 from ..core.settings.input import InputSettings
 from ..core.storage.locate import locate, new_work_folder
-from ..core.storage.location import Location
+from ..core.storage.location import Blob, Location, fetch, spooling
 from ..records.example import DECODE_BYTES
 from ..records.parser import Parser
-from ..sources.base import StoredRecord
+from ..sources.base import Part, StoredRecord
 from ..sources.discover import find_source
 from ..stages.checks import check_rejects
 from ..stages.frame_store import classes_of
@@ -51,15 +53,32 @@ class Read(beam.PTransform[Any, Any]):
         assert found.source
         size, work = stage.part_bytes, found.work
 
-        def divide(part: Any) -> Any:
-            return [(piece.place, piece) for piece in part.divide(size, work)]
+        own = found.source.parts(size)
+        sections = [part.sections() for part in own]
+        whole = [part for part, cut in zip(own, sections, strict=True) if not cut]
 
+        def divide(stored: Any) -> Any:
+            place, blob, divides = stored
+            return [(piece.place, piece) for piece in _load(blob).divide(size, work)] if divides else [(place, blob)]
+
+        listed = [(part, (part.place, type(part).divide is not Part.divide)) for part in whole]
         parts = (
             pipeline
-            | "Parts" >> beam.Create(found.source.parts(size)).with_output_types(Element)
+            | "Parts" >> _FromWorkFile(listed, work)
             | "Divide" >> beam.FlatMap(divide).with_output_types(Element)
-            | "Spread" >> Shuffle()
         )
+        if any(sections):
+            stretches = [(one, (cut[0].whole.place, True)) for cut in sections for one in cut]
+            joined = (
+                pipeline
+                | "Sections" >> _FromWorkFile(stretches, work)
+                | "Survey"
+                >> beam.Map(lambda stored: (stored[0], _load(stored[1]).surveyed(size))).with_output_types(Element)
+                | "ByFile" >> Shuffle()
+                | "Join" >> beam.FlatMap(_join).with_output_types(Element)
+            )
+            parts = (parts, joined) | "AllParts" >> beam.Flatten()
+        parts |= "Spread" >> Shuffle()
         return stage.finish(stage.apply("ReadParts", parts, _ReadParts(work, found.progress)))
 
 
@@ -84,7 +103,7 @@ class Decode(beam.PTransform[Any, Any]):
         settings = [one.settings for one in stage.all(Input)]
         label_map = read_label_map(locate(self._settings.label_map)) if self._settings.label_map else None
         checks = any(own.check_images for own in settings) if self._check_pixels is None else self._check_pixels
-        dofn = _Decode(stage.work, Parser(self._settings.layout, label_map), checks)
+        dofn = _Decode(stage.work, Parser(self._settings.layout, label_map, bool(self._settings.clip_boxes)), checks)
         if not elements.windowing.is_default():
             elements |= "OneWindow" >> beam.WindowInto(GlobalWindows())
         clips = stage.apply("Parse", elements, dofn, gives=Clip)
@@ -115,13 +134,45 @@ class Keep(beam.PTransform[Any, Any]):
         return stage.finish(stage.apply("Keep", clips, dofn, gives=Clip))
 
 
+class _FromWorkFile(beam.PTransform[Any, Any]):
+    """Like Create, but the graph holds only a reference, so that its size does not grow with the input.
+
+    For each `(item, (place, flag))` it gives `(place, blob, flag)`, where the blob holds the item.
+    """
+
+    def __init__(self, items: list[tuple[Any, tuple[int, bool]]], work: Location) -> None:
+        super().__init__()
+        with spooling(work / f"parts/{uuid.uuid4().hex}") as add:
+            index = [(place, add(pickle.dumps(item, 5)), flag) for item, (place, flag) in items]
+            self._index = add(pickle.dumps(index, 5))
+
+    def expand(self, pipeline: Any) -> Any:
+        return (
+            pipeline
+            | beam.Create([self._index], reshuffle=False).with_output_types(Element)
+            | "List" >> beam.FlatMap(lambda index: enumerate(_load(index))).with_output_types(Element)
+            | Shuffle()
+            | "Each" >> beam.FlatMap(lambda group: group[1]).with_output_types(Element)
+        )
+
+
+def _load(blob: Blob) -> Any:
+    return pickle.loads(next(fetch([blob])))
+
+
+def _join(group: Any) -> Any:
+    sections = group[1]
+    return [(piece.place, piece) for piece in sections[0].joined(sections)]
+
+
 class _ReadParts(Counting):
     def __init__(self, work: Location, progress: Progress) -> None:
         super().__init__(work)
         self._progress = progress
 
     def process(self, group: Any) -> Iterator[Any]:
-        for part in group[1]:
+        for stored in group[1]:
+            part = _load(stored) if isinstance(stored, Blob) else stored
             yield from part.read(self.ledger)
             self._progress.report(Phase.READING, part.size)
 

@@ -1,12 +1,12 @@
 """The `input` section of a job file."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ..errors import suggestion
-from .fields import PathText, Pattern, listed
+from .fields import AnyCase, Count, PathText, Pattern, listed, not_a_switch
 from .layout import LAYOUT_NAMES, LayoutMapping
 from .section import Section
 
@@ -15,7 +15,13 @@ class InputSettings(Section):
     path: Annotated[tuple[Pattern, ...], BeforeValidator(listed), Field(min_length=1)]
     layout: LayoutMapping | str = "auto"
     annotations: Pattern | Literal[False] | None = None  # False: none are looked for
+    annotation_format: Annotated[str | None, AnyCase] = None  # checked against the readers, at launch
     label_map: PathText | None = None
+    unlabelled: Annotated[Literal["empty", "skip"] | None, AnyCase] = None
+    clip_boxes: bool | None = None  # None: as the annotations' format has it
+    every: Annotated[Count, Field(le=10**9)] = 1
+    fps: Annotated[float, BeforeValidator(not_a_switch), Field(gt=0, le=10**6)] | None = None
+    merge_splits: bool = False
     max_rejects: int | str = 0
     check_images: bool = True
 
@@ -39,6 +45,12 @@ class InputSettings(Section):
         if re.fullmatch(r"(\d+\.?\d*|\.\d+)%", text) and float(text[:-1]) <= 100:
             return text
         raise ValueError('should be a count, like 10, or a share of the records, like "1%"')
+
+    @model_validator(mode="after")
+    def _check_sampling(self) -> Self:
+        if self.every > 1 and self.fps:
+            raise ValueError("has both `every` and `fps`. Keep one.")
+        return self
 
     def rejects_allowed(self, records: int) -> int:
         limit = self.max_rejects

@@ -10,8 +10,6 @@ from ...core.errors import BadRecord
 from ...core.model import CORNERS, NO_CLASS, OTHER_LABEL, TRACK, Boxes
 from ...core.values import UNTYPED, Features, Values, ints, kind, texts
 
-__all__ = ["CORNERS", "BoxSet", "checked"]
-
 _LABEL_ROLES = ("class/label", "label/index", "bbox/label", "label", "labels")
 _TEXT_ROLES = ("class/text", "label/string", "bbox/label_text", "label_text")
 _ONE_EACH = {
@@ -20,6 +18,7 @@ _ONE_EACH = {
     *("area", "is_crowd", "difficult", "group_of", "truncated", "view", "weight", "id", "track/label"),
     *("mask/weight", "keypoint/num", "densepose/num", "label/confidence", "track/index", "track/string"),
 }
+OUTSIDE = "box outside the image"  # the reason for a bad record that input.clip_boxes would keep
 _OVERSHOOT_PIXELS, _OVERSHOOT_SHARE = 1.01, 0.01  # rounding, and tools that count pixels from 1
 
 
@@ -178,12 +177,13 @@ class BoxSet:
         return [first or last or NO_CLASS for first, last in zip(columns[0], columns[-1], strict=True)]
 
 
-def checked(boxes: Boxes, height: int, width: int, box_set: BoxSet) -> Boxes:
-    """The same array if all is well; a clipped one if a box overshoots by a rounding; else a bad record."""
+def checked(boxes: Boxes, height: int, width: int, box_set: BoxSet, clips: bool = False) -> Boxes:
+    """The same array if all is well; a clipped one if a box overshoots by a rounding or `clips`; else a bad record."""
     if not len(boxes) or (boxes.min() >= 0 and boxes.max() <= 1 and (boxes[:, :2] <= boxes[:, 2:]).all()):
         return boxes
     slack = np.minimum(_OVERSHOOT_PIXELS / np.array([width, height] * 2), _OVERSHOOT_SHARE)
     for index, box in enumerate(boxes):
+        reason = "bad box"
         if not np.isfinite(box).all():
             cause = "is not a number. Mend or remove it where the record is made."
         elif (box[:2] > box[2:]).any():
@@ -191,12 +191,16 @@ def checked(boxes: Boxes, height: int, width: int, box_set: BoxSet) -> Boxes:
         elif box.max() > 2 and box.min() >= 0 and (box <= [width + 1, height + 1] * 2).all():
             mapping = f"{{feature: {list(box_set.coordinates)}, format: {box_set.format}, units: pixels}}"
             cause = f"looks like pixels, not fractions of the image. If it is, set input.layout.boxes to {mapping}."
-        elif ((box < -slack) | (box > 1 + slack)).any():
-            cause = "reaches outside the image, which spans 0 to 1. Check the size that it was divided by."
+        elif not clips and ((box < -slack) | (box > 1 + slack)).any():
+            reason = OUTSIDE
+            cause = (
+                "reaches outside the image, which spans 0 to 1. Check the size that it was divided by; "
+                "if the object does reach outside, set input.clip_boxes to true."
+            )
         else:
             continue
         corners = ", ".join(f"{corner} {value:.6g}" for corner, value in zip(CORNERS, box, strict=True))
-        raise BadRecord("bad box", f"object {index} of {box_set.coordinates[0]!r} ({corners}) {cause}")
+        raise BadRecord(reason, f"object {index} of {box_set.coordinates[0]!r} ({corners}) {cause}")
     return boxes.clip(0, 1)
 
 

@@ -1,6 +1,7 @@
 """COCO JSON, with its relatives Camera Traps and LVIS: one file for many images, with boxes in pixels."""
 
 import contextlib
+import functools
 import json
 import math
 import re
@@ -14,14 +15,20 @@ from ...core.errors import DataError
 from ...core.images.masks import Outline, Polygons, Runs
 from ...core.label_map import LabelMap
 from ...core.storage.location import Location
-from ...core.text import decode_text, tidy
-from .model import Annotation, Box, Fault, OtherFormat, Shape, flag, number, stated_size, upright, whole_number
+from ...core.text import tidy
+from .json_file import json_text, parse_large_json
+from .model import Annotation, Box, Fault, OtherFormat, Shape, around, flag, number, stated_size, upright, whole_number
 from .reader import WITHOUT_AN_IMAGE, AnnotationFile, ClassLists, Document, Reader
 
 Entry = dict[str, Any]
 
 _TEXT_FACTS = {"seq_id": "image/seq_id", "location": "image/location", "date_captured": "image/date_captured"}
 _NUMBER_FACTS = {"frame_num": "image/seq_frame_num", "seq_num_frames": "image/seq_num_frames"}
+_CLASS_LISTS = ("neg_category_ids", "not_exhaustive_category_ids")  # of LVIS
+_ID = re.compile(r"-?[0-9]{1,18}")
+_IDS = {"image_id", "category_id"}
+_SHAPE = "Shape"  # no key of a file's own is in upper case once it has been parsed
+_END_BYTES = 4 << 20
 _NOTHING = {"background", "empty", "bg", "none"}
 
 
@@ -32,6 +39,17 @@ class Category(NamedTuple):
     parent: str = ""
 
 
+_ANY_CATEGORY = Category(None, "")
+
+
+class _Context(NamedTuple):
+    """What the rest of a file says that bears on one image. All are by id."""
+
+    categories: dict[str, Category]
+    boxed: set[str]  # the categories that have a box anywhere
+    videos: dict[str, str]
+
+
 @dataclass
 class _File(Document):
     categories: list[Category] = field(default_factory=list)
@@ -39,6 +57,7 @@ class _File(Document):
 
 class Coco(Reader):
     name, title, extensions = "coco", "COCO JSON", ("json",)
+    columns = ("is_crowd", "area")
 
     def recognises(self, file: AnnotationFile) -> bool:
         """A name such as `annotations.json` is enough, so that a failed export is reported."""
@@ -48,8 +67,19 @@ class Coco(Reader):
     def read(self, file: AnnotationFile) -> Document:
         return _document(_load(file), file.location, self.label_map)
 
+    def read_classes(self, file: AnnotationFile) -> Document:
+        """A large file takes long to parse, and has its categories at its start or its end."""
+        for text in (file.start, file.end(_END_BYTES)) if file.size > _END_BYTES else ():
+            if found := re.search(r'"categories"\s*:\s*(?=\[)', text):
+                with contextlib.suppress(ValueError, RecursionError):
+                    categories, _ = json.JSONDecoder(object_pairs_hook=_compact).raw_decode(text, found.end())
+                    return _document({"categories": categories}, file.location, self.label_map)
+        return self.read(file)
+
     def finish(self, documents: Sequence[Document], lists: ClassLists) -> LabelMap:
-        label_map, kept_ids = _label_map([each for each in documents if isinstance(each, _File)])
+        label_map, kept_ids = _label_map(
+            [each for each in (*documents, *lists.other_splits()) if isinstance(each, _File)]
+        )
         for document in documents if not kept_ids and not self.label_map else ():
             document.notes["annotation files whose classes were given new ids"] = [str(document.source)]
         return label_map
@@ -61,17 +91,22 @@ def _document(top: Entry, source: Location, label_map: LabelMap | None) -> _File
         if entries and key in entries[0] and "category_id" not in entries[0]:
             raise OtherFormat(f"{source} holds {kind}, not objects. Use the set's instances file.")
     categories = _categories(top, entries, source, label_map)
-    by_image = defaultdict(list)
+    by_image, boxed = defaultdict(list), set()
     for index, entry in enumerate(entries):
-        by_image[_key(entry.get("image_id"))].append((index, entry))
+        by_image[json_text(entry.get("image_id"))].append((index, entry))
+        if entry.get("bbox") or entry.get("segmentation"):
+            boxed.add(json_text(entry.get("category_id")))
+    entries.clear()  # so that each entry's memory is freed once it has been read
+    videos = {json_text(video.get("id")): json_text(video.get("name")) for video in _entries(top, "videos", source)}
+    context = _Context(categories, boxed, videos)
     annotations: dict[str, Annotation] = {}
     for index, image in enumerate(images):
-        id = _key(image.get("id"))
+        id = json_text(image.get("id"))
         name = next(filter(None, map(image.get, ("file_name", "filename", "coco_url", "path"))), None)
         if not id or not isinstance(name, str):
             raise DataError(f"{source}, images[{index}]: an image needs an `id` and a `file_name`. Add what it lacks.")
         if id not in annotations:
-            annotations[id] = _annotation(Annotation(source, name, id=id), image, by_image.pop(id, []), categories)
+            annotations[id] = _annotation(Annotation(source, name, id=id), image, by_image.pop(id, []), context)
         elif (first := annotations[id].image_name) != name:
             raise DataError(
                 f"{source}, images[{index}]: {name!r} has the id {id}, as {first!r} has. Give each its own."
@@ -100,7 +135,9 @@ def _label_map(files: Sequence[_File]) -> tuple[LabelMap, bool]:
     if len(set(ids)) == len(classes):
         shift = int(0 in ids)
         names = {category.id + shift: name for name, category in by_name.items() if category.id is not None}
-        label_map, kept = LabelMap(dict(sorted(names.items()))), not shift and len(by_name) == len(classes)
+        parents_by_id = {id: by_name[name].parent for id, name in names.items() if by_name[name].parent}
+        label_map = LabelMap(dict(sorted(names.items())), shift=shift, parents=parents_by_id)
+        kept = not shift and len(by_name) == len(classes)
     else:
         label_map, kept = LabelMap.numbering(sorted(by_name)), False
     return label_map, kept
@@ -111,15 +148,8 @@ def means_nothing(name: str) -> bool:
 
 
 def _load(file: AnnotationFile) -> Entry:
-    text = decode_text(file.read(), source := file.location)
-    try:
-        top = json.loads(text, object_pairs_hook=_compact)
-    except (ValueError, RecursionError) as error:
-        if isinstance(error, json.JSONDecodeError):
-            where, cause = f"{source}, line {error.lineno}, column {error.colno}", error.msg
-        else:
-            where, cause = str(source), "nested too deeply, or a number is too long"
-        raise DataError(f"{where}: the JSON cannot be read ({cause}). Correct it, or export it again.") from None
+    source = file.location
+    top = parse_large_json(file, _compact)
     if not isinstance(top, dict) or not {"images", "annotations"} <= top.keys():
         raise OtherFormat(
             f"{source} is not COCO JSON, which is one object with the lists `images` and `annotations`. "
@@ -128,12 +158,18 @@ def _load(file: AnnotationFile) -> Entry:
     return top
 
 
+_lower = functools.lru_cache(1000)(str.lower)  # one copy of each key, for a million entries
+
+
 def _compact(pairs: list[tuple[str, Any]]) -> Entry:
-    """Packs polygons as they are parsed: as lists of floats they are most of a large file's memory."""
-    entry = {key.lower(): value for key, value in pairs}
-    if isinstance(rings := entry.get("segmentation"), list):
-        with contextlib.suppress(TypeError, OverflowError):  # `_outline` reads or reports what is left
-            entry["segmentation"] = [array("d", ring) if isinstance(ring, list) else ring for ring in rings]
+    """Makes an ordinary annotation into its shape as soon as it is parsed, which halves a large file's memory."""
+    entry = {_lower(key): value for key, value in pairs}
+    if entry.keys() >= _IDS and entry.get("bbox") and not (entry.get("keypoints") or entry.get("attributes")):
+        try:
+            shape = _shape("", entry, _ANY_CATEGORY, None)
+        except Fault:  # it is reported once its image is known
+            return entry
+        return {"image_id": entry["image_id"], "category_id": entry["category_id"], "bbox": True, _SHAPE: shape}
     return entry
 
 
@@ -144,34 +180,25 @@ def _entries(top: Entry, key: str, source: Location) -> list[Entry]:
     return entries
 
 
-def _key(id: object) -> str:
-    """An id as text, so that 7, 7.0 and "7" are one."""
-    if isinstance(id, float) and id.is_integer():
-        id = int(id)
-    return "" if id is None else _clean(id)
-
-
-def _clean(value: object) -> str:
-    return str(value).strip().encode(errors="backslashreplace").decode()  # JSON can hold half a surrogate pair
-
-
 def _categories(top: Entry, entries: list[Entry], source: Location, label_map: LabelMap | None) -> dict[str, Category]:
     def numeric(key: str) -> int | None:
-        return int(key) if re.fullmatch(r"-?[0-9]{1,18}", key) else None
+        return int(key) if _ID.fullmatch(key) else None
 
     categories: dict[str, Category] = {}
     for index, entry in enumerate(_entries(top, "categories", source)):
-        key, name, points = _key(entry.get("id")), tidy(_key(entry.get("name"))), entry.get("keypoints") or []
+        key, name, points = json_text(entry.get("id")), tidy(json_text(entry.get("name"))), entry.get("keypoints") or []
         if not key or not name or not isinstance(points, list):
             raise DataError(
                 f"{source}, categories[{index}]: a category needs an `id`, a `name` and, "
                 "if it has `keypoints`, a list of their names. Add what it lacks."
             )
-        category = Category(numeric(key), name, tuple(map(_clean, points)), tidy(_key(entry.get("supercategory"))))
+        category = Category(
+            numeric(key), name, tuple(map(json_text, points)), tidy(json_text(entry.get("supercategory")))
+        )
         if (first := categories.setdefault(key, category)).name != name:
             raise DataError(f"{source}, categories[{index}]: {name!r} has the id of {first.name!r}. Give each its own.")
     if not categories:
-        for key in sorted({_key(entry.get("category_id")) for entry in entries} - {""}):
+        for key in sorted({json_text(entry.get("category_id")) for entry in entries} - {""}):
             id = numeric(key)
             is_a_name = label_map and label_map.id_of(key) is not None  # an earlier job named the class by its id
             known = label_map.text_of(id) if label_map and id is not None and not is_a_name else None
@@ -179,35 +206,65 @@ def _categories(top: Entry, entries: list[Entry], source: Location, label_map: L
     return categories
 
 
-def _annotation(
-    blank: Annotation, image: Entry, entries: list[tuple[int, Entry]], categories: dict[str, Category]
-) -> Annotation:
+def _annotation(blank: Annotation, image: Entry, entries: list[tuple[int, Entry]], context: _Context) -> Annotation:
     shapes, classes = [], []
     place = f"image {blank.id}"
+    is_camera_trap = "seq_id" in image or "location" in image
     try:
         size = stated_size(image.get("width"), image.get("height"))
-        facts: list[tuple[str, str | int]] = []
-        if "seq_id" in image or "location" in image:
-            facts += [(key, _key(image[name])) for name, key in _TEXT_FACTS.items() if image.get(name) is not None]
-            facts += [(key, whole_number(image[n], n)) for n, key in _NUMBER_FACTS.items() if image.get(n) is not None]
+        blank = _with_facts(blank, image, context, is_camera_trap)
         for index, entry in entries:
             place = f"annotations[{index}]"
-            if (category := categories.get(_key(entry.get("category_id")))) is None:
-                raise Fault(f"its category_id, {entry.get('category_id')!r:.40}, is not in `categories`. Add it there.")
+            category = _category(key := json_text(entry.get("category_id")), context)
             if shape := _shape(place, entry, category, size):
                 shapes.append(shape)
-            else:
-                classes.append(category.name)
+                continue
+            # Camera traps label many images with a species alone. Elsewhere, this is an object that lost its box.
+            is_an_object = (
+                context.boxed and not means_nothing(category.name) and ("bbox" in entry or key in context.boxed)
+            )
+            if is_an_object and not is_camera_trap:
+                raise Fault(f"this {category.name!r} has no box, while others do. Give it a `bbox`, or delete it.")
+            classes.append(category.name)
     except Fault as fault:
         return blank._replace(fault=f"{blank.source}, {place}: {fault}")
-    return blank._replace(shapes=tuple(shapes), size=size, classes=tuple(dict.fromkeys(classes)), facts=tuple(facts))
+    lacks_boxes = bool(is_camera_trap and context.boxed and not shapes and not all(map(means_nothing, classes)))
+    return blank._replace(
+        shapes=tuple(shapes), size=size, classes=tuple(dict.fromkeys(classes)), is_annotated=not lacks_boxes
+    )
+
+
+def _category(key: str, context: _Context) -> Category:
+    if key not in context.categories:
+        raise Fault(f"its category_id, {key or None!s:.40}, is not in `categories`. Add it there.")
+    return context.categories[key]
+
+
+def _with_facts(blank: Annotation, image: Entry, context: _Context, is_camera_trap: bool) -> Annotation:
+    """What an image's entry says beside its name and size."""
+    facts: list[tuple[str, str | int]] = []
+    if is_camera_trap:
+        facts += [(key, json_text(image[name])) for name, key in _TEXT_FACTS.items() if image.get(name) is not None]
+        facts += [(key, whole_number(image[n], n)) for n, key in _NUMBER_FACTS.items() if image.get(n) is not None]
+    video = json_text(image.get("video_id"))
+    sequence = json_text(image.get("seq_id")) or context.videos.get(video) or video
+    frames = (whole_number(image[n], n) for n in ("frame_num", "frame_index", "frame_id") if image.get(n) is not None)
+    lists = [
+        (f"image/{key}", tuple(_category(json_text(id), context).name for id in _numbers(image[key], key)))
+        for key in _CLASS_LISTS
+        if image.get(key) is not None
+    ]
+    frame = next(frames, None) if sequence else None
+    return blank._replace(facts=tuple(facts), sequence=sequence, frame=frame, class_lists=tuple(lists))
 
 
 def _shape(place: str, entry: Entry, category: Category, size: tuple[float, float] | None) -> Shape | None:
-    """None for a label of the whole image."""
+    """None if it marks no place in the image."""
+    if _SHAPE in entry:
+        return Shape(place, category.name, *entry[_SHAPE][2:])
     box, outline = _box(entry.get("bbox")), _outline(entry.get("segmentation"))
-    points = tuple(_numbers(entry.get("keypoints") or [], "keypoints"))
-    if box is None and outline is None:
+    points = tuple(_numbers(entry["keypoints"], "keypoints")) if entry.get("keypoints") else ()
+    if box is None and outline is None and not points:
         if other := next((key for key in entry if re.search("box|point|segm|poly|rect", key) and entry[key]), None):
             raise Fault(f"it has `{other}` but no `bbox`. Add one: [x, y, width, height] in pixels.")
         return None
@@ -217,8 +274,10 @@ def _shape(place: str, entry: Entry, category: Category, size: tuple[float, floa
         raise Fault(f"`keypoints` has {len(points)} values. Write x, y and visibility for {wanted}.")
     if not set(points[2::3]) <= {0, 1, 2}:
         raise Fault("a keypoint's visibility is not 0, 1 or 2. Write 0 for unlabelled, 1 for hidden or 2 for visible.")
+    if box is None and outline is None:
+        box = around(points, size)
     attributes = stated if isinstance(stated := entry.get("attributes"), dict) else {}
-    track = entry.get("track_id", attributes.get("track_id"))
+    track = entry.get("track_id", entry.get("instance_id", attributes.get("track_id")))
     return Shape(
         place,
         category.name,
@@ -227,25 +286,28 @@ def _shape(place: str, entry: Entry, category: Category, size: tuple[float, floa
         points,
         names if points else (),
         area=_area(entry.get("area")),
-        track=int(key) if re.fullmatch(r"-?[0-9]{1,18}", key := _key(track)) else None,
-        is_crowd=flag(entry.get("iscrowd", entry.get("is_crowd")), "`iscrowd`"),
+        track=int(key) if track is not None and _ID.fullmatch(key := json_text(track)) else None,
+        is_crowd=flag(entry.get("iscrowd", entry.get("is_crowd")), "`iscrowd`") or entry.get("ignore") == 1,
     )
 
 
 def _area(value: object) -> float | None:
     """None if it is missing or not positive; it is then measured."""
-    with contextlib.suppress(Fault):
+    try:
         return area if (area := number(value, "`area`")) > 0 else None
-    return None
+    except Fault:
+        return None
 
 
 def _numbers(values: object, key: str) -> "array[float]":
-    if not isinstance(values, list | array):
+    if not isinstance(values, list):
         raise Fault(f"`{key}` is {values!r:.40}. Write a list of numbers there.")
-    with contextlib.suppress(TypeError, OverflowError):
-        packed = values if isinstance(values, array) else array("d", values)
+    try:
+        packed = array("d", values)
         if math.isfinite(sum(packed)):
             return packed
+    except (TypeError, OverflowError):
+        pass
     return array("d", [number(value, f"a value of `{key}`") for value in values])
 
 
@@ -266,7 +328,7 @@ def _outline(value: object) -> Outline | None:
         if len(size) != 2:
             raise Fault("`segmentation.size` is not [height, width]. Correct it.")
         return Runs(counts if isinstance(counts, str) else _numbers(counts, "segmentation.counts"), size[1], size[0])
-    is_nested = isinstance(value, list) and isinstance(value[0], list | array)
+    is_nested = isinstance(value, list) and isinstance(value[0], list)
     rings = [_numbers(ring, "segmentation") for ring in (value if isinstance(value, list) and is_nested else [value])]
     if len(rings) > 2 and all(len(ring) == 2 for ring in rings):  # one polygon, as a list of points
         rings = [array("d", [coordinate for point in rings for coordinate in point])]

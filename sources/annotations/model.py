@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ...core.errors import DataError
@@ -35,6 +35,9 @@ class Shape(NamedTuple):
     difficult: bool = False
     truncated: bool = False
     view: str = "Unspecified"
+    occluded: bool = False
+    visibility: float = 1.0  # the share of it that is seen
+    ignore: bool = False  # it marks a region to leave out of training, and is not an object
 
 
 class Annotation(NamedTuple):
@@ -51,6 +54,10 @@ class Annotation(NamedTuple):
     sequence: str = ""  # the video or sequence that the file puts it in
     frame: int | None = None  # its position there, from 0: what finds it in a video, whose frames have no names
     embedded: Callable[[Location], bytes] | None = None  # gets the picture out of `source`, if that holds it
+    in_fractions: bool = False  # coordinates are fractions of the image's size, and not pixels
+    split: str = ""  # as the file states it
+    class_lists: tuple[tuple[str, tuple[str, ...]], ...] = ()  # further features that list classes, by their keys
+    is_annotated: bool = True  # False if the image may show objects that nobody has boxed
 
 
 def number(value: object, what: str) -> float:
@@ -88,6 +95,18 @@ def stated_size(width: object, height: object) -> tuple[float, float] | None:
         return None
     size = number(width, "the width"), number(height, "the height")
     return size if min(size) > 0 else None
+
+
+def around(keypoints: Sequence[float], size: tuple[float, float] | None) -> Box:
+    """The box around the labelled keypoints. It is at least two pixels across, so that one point is an object too."""
+    points = [keypoints[at : at + 2] for at in range(0, len(keypoints), 3) if keypoints[at + 2]]
+    if not points:
+        raise Fault("it has no box, and none of its keypoints is labelled. Give it a box, or delete it.")
+    ends = []
+    for values, limit in zip(zip(*points, strict=True), size or (math.inf, math.inf), strict=True):
+        margin = max(0, 1 - (max(values) - min(values)) / 2)
+        ends.append((max(min(values) - margin, 0), min(max(values) + margin, limit)))
+    return ends[0][0], ends[1][0], ends[0][1], ends[1][1]
 
 
 def upright(box: Box, rotation: object, size: tuple[float, float] | None) -> Box:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from ...core.images.masks import Polygons
+from ...core.model import CORNERS
 from ...core.text import tidy
-from ...records.layout.box_set import CORNERS
 from .model import Annotation, Fault, OtherFormat, Shape, flag, number, stated_size, upright, whole_number
 from .reader import AnnotationFile, Document, Reader
 from .xml_tree import parse_xml, root_tag, text_of
@@ -14,6 +14,7 @@ from .xml_tree import parse_xml, root_tag, text_of
 
 class Voc(Reader):
     name, title, extensions, per_image = "voc", "Pascal VOC XML", ("xml",), True
+    columns = ("difficult", "truncated", "view")
 
     def recognises(self, file: AnnotationFile) -> bool:
         return root_tag(file.start) in ("annotation", "")  # a file with no element at all is reported as broken

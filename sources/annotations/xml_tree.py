@@ -46,6 +46,8 @@ def parse_xml(data: bytes) -> Element:
         raise Fault(f"line {error.lineno + skipped}: the XML is broken ({cause}). {fix}") from None
     except (ValueError, LookupError):
         raise Fault("line 1: the encoding that it declares cannot be read. Save the file as UTF-8.") from None
+    finally:
+        parser.StartElementHandler = parser.EntityDeclHandler = None  # they refer to it, and would keep it alive
     return builder.close()
 
 

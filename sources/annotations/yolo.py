@@ -2,17 +2,17 @@
 
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...core.errors import DataError
 from ...core.images.masks import Polygons
-from ...core.label_map import LabelMap
+from ...core.label_map import MAX_CLASSES, LabelMap
 from ...core.text import decode_text
+from .lines import is_number, rows
 from .model import Annotation, Fault, Shape, number, whole_number
 from .reader import AnnotationFile, ClassLists, Document, Reader
 
-MAX_CLASSES = 100_000
 _FORM = "Write `class x_centre y_centre width height`, the last four as fractions of the image's size."
 
 
@@ -22,15 +22,16 @@ class _Text(Document):
 
 
 class Yolo(Reader):
-    name, title, extensions, per_image, in_fractions = "yolo", "YOLO text", ("txt",), True, True
+    name, title, extensions, per_image = "yolo", "YOLO text", ("txt",), True
 
     def recognises(self, file: AnnotationFile) -> bool:
-        """Any line that is mostly numbers will do, which leaves out captions, licences and lists of names."""
-        for _, words in _rows(file.start):
-            numbers = sum(bool(re.fullmatch(r"[-+.,\d][-+.,\deE]*", word)) for word in words)
-            if numbers >= 3 and numbers * 2 > len(words):
-                return True
-        return False
+        """By a line of fractions. Its first value is the class, and its last may be a track id."""
+        return any(
+            len(words) >= 5
+            and all(map(is_number, words[1:]))
+            and all(abs(float(word.replace(",", "."))) <= 2 for word in words[1 : max(5, len(words) - 1)])
+            for _, words in rows(file.start)
+        )
 
     def read(self, file: AnnotationFile) -> Document:
         # Only comments and class names can be other than ASCII, and a garbled name is not in the class list.
@@ -51,26 +52,11 @@ class Yolo(Reader):
         return classes
 
 
-def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
-    for line_number, line in enumerate(text.splitlines(), 1):
-        line = line.partition("#")[0].replace(";", " ").replace("\ufeff", "")
-        words = line.replace(", ", " ").split()
-        if "," in line and ("." in line or len(words) < 5):  # otherwise the commas are decimal points
-            words = line.replace(",", " ").split()
-        if words:
-            yield line_number, words
-
-
 def _refuse_if_keypoints_or_polygons(texts: list[_Text]) -> None:
     """If all lines have the same length, only data.yaml can say whether they hold polygons or keypoints."""
     first = None
     for text in texts:
-        for line, words in _rows(text.text):
-            if len(words) in (15, 16) and words[0][0].isalpha():
-                raise DataError(
-                    f"{text.source}, line {line}: this is KITTI's format, which is not read. "
-                    "Convert the labels to COCO JSON, Pascal VOC XML or YOLO text."
-                )
+        for line, words in rows(text.text):
             first = first or (f"{text.source}, line {line}", len(words))
             if len(words) != first[1] or len(words) < 7 or len(words) % 2 == 0:
                 return
@@ -83,22 +69,28 @@ def _refuse_if_keypoints_or_polygons(texts: list[_Text]) -> None:
 
 def _annotation(text: _Text, classes: LabelMap | None, points: tuple[str, ...]) -> Annotation:
     shapes = []
-    for line, words in _rows(text.text):
+    for line, words in rows(text.text):
         try:
             shapes.append(_shape(f"line {line}", words, classes, points))
         except Fault as fault:
             return Annotation(text.source, "", fault=f"{text.source}, line {line}: {fault}")
-    return Annotation(text.source, "", tuple(shapes))
+    tracks = [shape.track for shape in {shape._replace(place="", outline=None) for shape in shapes}]
+    if len(known := [track for track in tracks if track is not None]) > len(set(known)):
+        cause = "two lines end in the same number, so it is not a track id. Save the labels without it."
+        return Annotation(text.source, "", fault=f"{text.source}: {cause}")
+    return Annotation(text.source, "", tuple(shapes), in_fractions=True)
 
 
 def _shape(place: str, words: list[str], classes: LabelMap | None, points: tuple[str, ...]) -> Shape:
+    if _ends_in_a_track(words, classes, len(points)):
+        return _shape(place, words[:-1], classes, points)._replace(track=int(words[-1]))
     extra = len(words) - 5
     if points and extra not in (0, 2 * len(points), 3 * len(points)):
         raise Fault(f"{len(words)} values do not make a class, a box and {len(points)} keypoints. Check `kpt_shape`.")
     if extra < 0:
         raise Fault(f"there are {len(words)} values, not 5. {_FORM}")
     if extra == 1:
-        raise Fault("there is a sixth value, a confidence or a track id. Save the labels without it.")
+        raise Fault("the sixth value is not a track id, and may be a confidence. Save the labels without it.")
     if extra % 2 and not points:
         raise Fault(
             f"{len(words)} values make neither a box nor a polygon. For keypoints, set input.label_map to a "
@@ -124,6 +116,17 @@ def _shape(place: str, words: list[str], classes: LabelMap | None, points: tuple
         raise Fault("a keypoint's visibility is not 0, 1 or 2. Save the labels without confidences.")
     box = x - width / 2, y - height / 2, x + width / 2, y + height / 2
     return Shape(place, name, box, keypoints=tuple(rest), keypoint_names=points if rest else ())
+
+
+def _ends_in_a_track(words: list[str], classes: LabelMap | None, points: int) -> bool:
+    """Whether a whole number is left over after a box, its keypoints or a polygon."""
+    extra = len(words) - 5
+    if not re.fullmatch(r"[0-9]{1,18}", words[-1]):
+        return False
+    if points or extra <= 1:
+        return extra not in (0, 2 * points, 3 * points) and extra - 1 in (0, 2 * points, 3 * points)
+    may_be_keypoints = extra % 3 == 0 and all(re.fullmatch(r"[012](\.0*)?", word) for word in words[7::3])
+    return extra % 2 == 1 and not may_be_keypoints and classes is not None and classes.kind == "yaml"
 
 
 def _class_name(word: str, classes: LabelMap | None) -> str:

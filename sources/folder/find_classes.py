@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from ...core.errors import AugbeamError, JobError
@@ -11,7 +11,10 @@ from ...core.label_map import MAX_BYTES, LabelMap, read_label_map
 from ...core.storage.location import FileInfo, Location
 from ...core.text import decode_text
 from ..annotations.coco import means_nothing
-from .find_labels import Candidate, Surroundings, common_folder
+from ..annotations.model import OtherFormat
+from ..annotations.reader import AnnotationFile, Document, Reader
+from ..patterns import visible
+from .find_labels import Candidate, Surroundings, common_folder, read_each
 
 _YOLO_LISTS = [  # the likeliest first
     r"data(set)?\.ya?ml",
@@ -27,10 +30,33 @@ Listed = tuple[FileInfo | None, LabelMap | None]
 class NearbyLists:
     """Looks for class lists around the annotation files."""
 
-    given: LabelMap | None
+    reader: Reader
     files: Sequence[Candidate]
     surroundings: Surroundings
     used: FileInfo | None = None
+    _other_splits: list[Document] | None = None
+
+    @property
+    def given(self) -> LabelMap | None:
+        return self.reader.label_map
+
+    def other_splits(self) -> list[Document]:
+        if self.given or self._other_splits is not None:
+            return self._other_splits or []
+        own = [each.file for each in self.files]
+        places = [common_folder(own)] if self.reader.per_image else [file.location for file in own]
+        others = {other for place in places for other in self.surroundings.counterparts(place)}
+        files = {file for other in others for file in filter(None, [other.info(), *visible(other.walk(), other.path)])}
+        candidates = [Candidate(file, file.location.parent) for file in sorted(files.difference(own))]
+        wanted = [each for each in candidates if each.extension in self.reader.extensions]
+        self._other_splits = list(filter(None, read_each(self._classes_in, wanted)))
+        return self._other_splits
+
+    def _classes_in(self, candidate: Candidate) -> Document | None:
+        file = AnnotationFile(candidate.file)
+        with contextlib.suppress(OtherFormat):
+            return self.reader.read_classes(file) if self.reader.recognises(file) else None
+        return None
 
     def for_names(self, names: Collection[str]) -> LabelMap:
         """From a .pbtxt in the set that has all of the classes, so that ids agree with the set's other records."""
@@ -74,7 +100,7 @@ def _for_numbers(given: LabelMap | None, files: Sequence[Candidate], surrounding
             f"input.label_map and {file.location} give {moved!r} different numbers. If that file is out of date, "
             "remove it; to give the classes new ids, write them in a .pbtxt."
         )
-    return (None, given) if given.kind == "yaml" else (file, LabelMap(given.names, {}, own.keypoints, own.kind))
+    return (None, given) if given.kind == "yaml" else (file, replace(own, names=given.names))
 
 
 def _own_list(files: Sequence[Candidate], surroundings: Surroundings) -> Listed:
@@ -98,10 +124,14 @@ def _own_list(files: Sequence[Candidate], surroundings: Surroundings) -> Listed:
 
 
 def _if_class_list(location: Location) -> FileInfo | None:
-    """A YAML file counts only if it has `names`, since it may be the settings of a model or a tool."""
+    """A YAML file counts only if it has `names` or `nc`, since it may be the settings of a model or a tool."""
     info = location.info()
     if not info or not location.name.lower().endswith((".yaml", ".yml")):
         return info
     if info.size > MAX_BYTES:
         return None
-    return info if re.search(r"(?im)^\W{0,3}names\W?\s*:", decode_text(location.read(), location, "replace")) else None
+    return (
+        info
+        if re.search(r"(?i)(^|[\r\n{,])\W{0,3}(names|nc)\W?\s*:", decode_text(location.read(), location, "replace"))
+        else None
+    )

@@ -4,18 +4,24 @@ import functools
 import glob
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 from ...core.errors import JobError
-from ...core.storage.location import FileInfo, Location
+from ...core.storage.location import FileInfo, Location, in_parallel
 from ..annotations.reader import formats
 from ..patterns import visible
-from .match_images import IMAGE_WORD, LABEL_WORD, is_image_name, relative, split_word
+from ..stated_splits import split_word
+from .match_images import IMAGE_WORD, LABEL_WORD, ImageIndex, is_image_name, relative, stem
 
-_NOT_READ = ("csv", "jsonl", "ndjson", "manifest")
+T = TypeVar("T")
+
+_NOT_READ = ("jsonl", "ndjson", "manifest")
 _MAX_CLIMB = 3
-_FILLER_WORD = re.compile(r"yolo|voc|pascal|coco|json|obj|data|set|all|default|trainval|person|keypoints|(19|20)\d\d")
+_MAX_NEIGHBOURS = 100
+_FILLER_WORD = re.compile(
+    r"yolo|csv|voc|pascal|coco|json|obj|data|set|all|default|trainval|person|keypoints|(19|20)\d\d"
+)
 _USUAL_NEIGHBOURS = ("images", "JPEGImages", "labels", "annotations", "Annotations", "annotations.json")
 
 
@@ -32,6 +38,10 @@ class Candidate(NamedTuple):
         return relative(self.file.location, self.base)
 
     @property
+    def stem(self) -> str:
+        return self.file.location.name.rpartition(".")[0]
+
+    @property
     def folder(self) -> str:
         return self.name.rpartition("/")[0]
 
@@ -39,6 +49,12 @@ class Candidate(NamedTuple):
 class Found(NamedTuple):
     candidates: list[Candidate]
     image_folders: set[str]  # names of folders that hold images, whether or not those are in the input
+
+
+def read_each(read: Callable[[Candidate], T], candidates: Sequence[Candidate]) -> list[T]:
+    """Many at a time, where each is a request."""
+    is_local = all(each.file.location.is_local for each in candidates)
+    return list(map(read, candidates)) if is_local else in_parallel(read, candidates)
 
 
 def named_by(annotations: Location, images: Sequence[FileInfo], surroundings: "Surroundings") -> Found:
@@ -72,8 +88,7 @@ def _files_of(annotations: Location) -> Found:
         if files := [file for file in _walk(base) if file.location in wanted]:
             return _candidates(files, base)
     raise JobError(
-        f"There are no files at {annotations}. Set input.annotations to a COCO JSON file, "
-        "or a folder of Pascal VOC XML or YOLO text."
+        f"There are no files at {annotations}. Set input.annotations to an annotation file, or a folder of them."
     )
 
 
@@ -106,24 +121,83 @@ class Surroundings:
         self.root = root
         self._entries = functools.cache(_entries)
 
+    @functools.cached_property
+    def _files(self) -> list[FileInfo]:
+        return _walk(self.root) if self.root.path != "/" else []
+
     def annotations(self) -> Found:
         """Files among the images, in label folders next to them, and at the top of the set."""
-        candidates, image_folders = _candidates(_walk(self.root), self.root)
-        for folder in _up_to_the_top(self.root):
-            is_an_export = any(map(LABEL_WORD.fullmatch, _words(folder.name)))  # as in xml/images and txt/images
-            if folder != self.root and (is_an_export or not _is_part_of_a_set(folder)):
-                break  # folders next to a whole set belong to other sets
-            siblings = self._siblings(folder)
+        candidates, image_folders = _candidates(self._files, self.root)
+        for folder, siblings in self._levels():
             image_folders |= {entry.name for entry in siblings if "." not in entry.name}
-            if not _is_part_of_a_set(folder) and any(IMAGE_WORD.fullmatch(entry.name.lower()) for entry in siblings):
-                continue  # next to `extra` and `images`, `labels` is for the latter
+            if _is_beside_a_set(folder, siblings):
+                continue
             for entry in siblings:
-                if entry.name.lower().endswith(".json"):
-                    if (_is_part_of_a_set(folder) or _is_for(entry.name, folder.name)) and (info := entry.info()):
+                if _may_hold_labels(entry.name) and not entry.name.lower().endswith(".txt"):
+                    is_ours = _is_for(entry.name, folder.name) or _is_part_of_a_set(folder)
+                    if is_ours and (info := entry.info()):
                         candidates.append(Candidate(info, folder.parent))
                 elif _is_for(entry.name, folder.name) and any(map(LABEL_WORD.fullmatch, _words(entry.name))):
                     candidates += self._mirroring(entry, folder)
         return Found(candidates, image_folders)
+
+    def unusual_places(self, index: ImageIndex, seen: Collection[Candidate]) -> Iterator[Candidate]:
+        """Files beside the images' folder, and in folders of any name there that hold no images and are no other's."""
+        known = {each.file.location for each in seen}
+        for folder, siblings in self._levels():
+            if _is_beside_a_set(folder, siblings):
+                continue
+            folders = [entry for entry in siblings if "." not in entry.name][:_MAX_NEIGHBOURS]
+            places = {folder.parent: [entry for entry in siblings if _may_hold_labels(entry.name)]}
+            listings = {entry: self._entries(entry) for entry in folders}
+            with_images = [_words(one.name) for one, files in listings.items() if any(map(_is_image, files))]
+            for entry, files in listings.items():
+                if folder != self.root and (mirror := self._entries(place := entry / relative(self.root, folder))):
+                    places[place] = mirror
+                elif not any(words <= _words(entry.name) for words in with_images) and all(
+                    "." in f.name for f in files
+                ):
+                    places[entry] = [file for file in files if _may_hold_labels(file.name)]
+            for place, files in places.items():
+                if split_word(place.name) in (None, split_word(folder.name), split_word(self.root.name)):
+                    files = sorted(files, key=lambda file: not index.has_name(file.name.rpartition(".")[0]))
+                    infos = (file.info() for file in files[:_MAX_NEIGHBOURS] if file not in known)
+                    yield from (Candidate(info, place) for info in infos if info)
+
+    def other_images(self, own: Collection[Location]) -> set[str]:
+        """The stems of the set's images that are not in the input."""
+        files = [file.location for file in self._files]
+        for folder, siblings in self._levels():
+            files += siblings
+            for entry in [entry for entry in siblings if "." not in entry.name][:_MAX_NEIGHBOURS]:
+                files += [file.location for file in _walk(entry)] if _is_part_of_a_set(folder) else self._entries(entry)
+        return {stem(file.name) for file in set(files).difference(own) if _is_image(file)}
+
+    def files_around(self, folders: Sequence[str]) -> list[Location]:
+        """Every file under the images' folder, and those in these folders of the set that it is part of."""
+        tops = [top / name if name else top for top in _up_to_the_top(self.root)[1:] for name in folders]
+        return [file.location for file in self._files] + [entry for top in tops for entry in self._entries(top)]
+
+    def counterparts(self, place: Location) -> list[Location]:
+        """What a file or folder of one split is called in the others: `val/labels` for `train/labels`."""
+        folder = place
+        for _ in range(_MAX_CLIMB):
+            if _is_outermost(folder):
+                break
+            if split_word(folder.name):
+                words, rest = _without_split(folder.name), place.path.removeprefix(folder.path)
+                others = (each for each in self._entries(folder.parent) if each != folder and split_word(each.name))
+                return [type(place)(each.path + rest) for each in others if _without_split(each.name) == words]
+            folder = folder.parent
+        return []
+
+    def _levels(self) -> Iterator[tuple[Location, list[Location]]]:
+        """The images' folder and each above it within the set, with what lies next to each."""
+        for folder in _up_to_the_top(self.root):
+            is_an_export = any(map(LABEL_WORD.fullmatch, _words(folder.name)))  # as in xml/images and txt/images
+            if folder != self.root and (is_an_export or not _is_part_of_a_set(folder)):
+                break  # folders next to a whole set belong to other sets
+            yield folder, self._siblings(folder)
 
     def other_splits(self) -> list[Location]:
         """Such as `train`, next to `val` or to the folder that holds `val/images`."""
@@ -168,6 +242,28 @@ def _is_part_of_a_set(folder: Location) -> bool:
     return all(telling) if words else folder.name == "obj"
 
 
+def _without_split(name: str) -> set[str]:
+    return {word for word in _words(name) if not split_word(word)}
+
+
+def _is_beside_a_set(folder: Location, siblings: list[Location]) -> bool:
+    """Next to `extra` and `images`, `labels` is for the latter."""
+    return not _is_part_of_a_set(folder) and any(IMAGE_WORD.fullmatch(entry.name.lower()) for entry in siblings)
+
+
+def _is_image(file: Location) -> bool:
+    return is_image_name(file.name)
+
+
+def _may_hold_labels(name: str) -> bool:
+    return not name.startswith(".") and name.lower().endswith(_extensions())
+
+
+@functools.cache
+def _extensions() -> tuple[str, ...]:
+    return tuple(f".{each}" for each in (*_NOT_READ, *(each for kind in formats() for each in kind.extensions)))
+
+
 def _is_for(labels: str, images: str) -> bool:
     """Whether labels of this name may be for this image folder: `val_labels` is not for `train_images`."""
     rest = {word for word in _words(labels) - _words(images) if not _FILLER_WORD.fullmatch(word)}
@@ -204,7 +300,6 @@ def _walk(folder: Location) -> list[FileInfo]:
 
 
 def _candidates(files: list[FileInfo], base: Location) -> Found:
-    extensions = {*_NOT_READ, *(extension for kind in formats() for extension in kind.extensions)}
-    candidates = [candidate for file in files if (candidate := Candidate(file, base)).extension in extensions]
+    candidates = [Candidate(file, base) for file in files if _may_hold_labels(file.location.name)]
     folders = {relative(file.location, base).rpartition("/")[0] for file in files if is_image_name(file.location.name)}
     return Found(candidates, {name for folder in folders for name in folder.split("/") if name})

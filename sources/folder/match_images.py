@@ -11,17 +11,19 @@ from urllib.parse import unquote
 from ...core.errors import DataError
 from ...core.storage.location import Location
 from ...core.text import fold
+from ..stated_splits import divides, split_word
 
 # Formats that cannot be decoded are here too, so that such files are refused by name and not passed over.
 _EXTENSIONS = {"jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "gif", "tif", "tiff", "heic", "heif", "avif"}
 IMAGE_WORD = re.compile(r"(?:jpe?g|png)?(?:images?|imgs?)")
-LABEL_WORD = re.compile(r"labels?|annotations?|annots?|anns?|xmls?|txts?")
+LABEL_WORD = re.compile(r"labels?|annotations?|annots?|anns?|xmls?|txts?|labeltxt|gt")
 _MASK_WORD = re.compile(
     r"mask|(?!with|no)(\w+[-_])?masks|segmentations?(class|object)?(aug)?|trimaps?|gt|ground[-_ ]?truth"
 )
 _KIND = re.compile(rf"(?:^|[-_ ])(?:{IMAGE_WORD.pattern}|{LABEL_WORD.pattern})(?=$|[-_ ])")
-_SPLIT = re.compile(r"(?<![a-z])(trainval|train|val|test|eval)(?:ing|id|idation)?(?:set)?(?![a-z])")
+_UPLOAD_HASH = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio puts one before each name
 _FOLDERS_ABOVE_ROOT = 3
+_SAME_NAME = 16  # scores above any other likeness of names
 _BESIDE_IT, _SAME_PATH = 2000, 1000  # scores above any count of shared folders
 
 Path = tuple[str, ...]
@@ -60,11 +62,6 @@ def relative(location: Location, folder: Location) -> str:
     return location.path.removeprefix(folder.path.removesuffix("/") + "/")
 
 
-def split_word(name: str) -> str | None:
-    """Such as "val", for `valid`, `val2017` and `instances_val.json`."""
-    return match[1] if (match := _SPLIT.search(name.lower())) else None
-
-
 @functools.lru_cache(4096)
 def subject(folder: str) -> str:
     """A folder's name without words for the kind of file inside: "val" for `val_labels`, nothing for `images`."""
@@ -78,6 +75,11 @@ def _stem(path: str) -> str:
 def _parts(path: str) -> Path:
     *folders, name = _stem(path).replace("\\", "/").split("/")
     return *filter(None, map(subject, folders)), name
+
+
+def stem(path: str) -> str:
+    """A file's name as it is compared: without its folders, its extension or letter case."""
+    return _stem(path.replace("\\", "/").rpartition("/")[2])
 
 
 class Match(NamedTuple):
@@ -116,15 +118,22 @@ class ImageIndex:
             for start in range(len(full)):
                 self._by_ending[full[start:]].append(index)
 
+    @functools.cached_property
+    def by_folder(self) -> dict[Location, list[Location]]:
+        folders = defaultdict(list)
+        for image in self._images:
+            folders[image.parent].append(image)
+        return dict(folders)
+
     def folder_for(self, file_name: str) -> str | None:
         """The image folder that a file is named after, as `cam1.json` and `instances_val2017.json` are."""
-        if (stem := subject(file_name.rpartition(".")[0])) in self.own_folders:
-            return stem
-        if not (split := split_word(stem)):
+        if (name := subject(file_name.rpartition(".")[0])) in self.own_folders:
+            return name
+        if not (split := split_word(name)):
             return None
         if len(folders := self._folders_by_split[split]) == 1:
             return folders[0]
-        endings = (stem[match.start() :] for match in re.finditer(r"(?<![a-z0-9])\w", stem))
+        endings = (name[match.start() :] for match in re.finditer(r"(?<![a-z0-9])\w", name))
         return next((ending for ending in endings if ending in self.folders), None)
 
     def has_name(self, name: str) -> bool:
@@ -139,12 +148,13 @@ class ImageIndex:
         path = _parts(name)
         if path[-1:] not in self._by_ending:  # as a URL
             path = _parts(unquote(name.partition("?")[0]))
+        if path[-1:] not in self._by_ending:
+            path = *path[:-1], _UPLOAD_HASH.sub("", path[-1])
         return path if len(path) > 1 else _parts(f"{folder}/")[:-1] + path
 
     def _find(self, claim: Claim, path: Path, named: Collection[str]) -> Match | None:
-        beside = posixpath.normpath(
-            posixpath.join(fold(claim.source.parent.path), _stem(claim.name).replace("\\", "/"))
-        )
+        name = _stem(claim.name).replace("\\", "/")
+        beside = posixpath.normpath(name if "://" in name else posixpath.join(fold(claim.source.parent.path), name))
         if found := self._by_location.get(beside):
             return self._choose(claim, found, _BESIDE_IT)
         if found := self._by_path.get(path):
@@ -164,16 +174,21 @@ class ImageIndex:
         theirs, ours = path[-depth - 1], image[-depth - 1] if depth < len(image) else ""
         if theirs in self.folders and theirs not in image:
             return True
-        if (split := split_word(theirs)) and (our_split := split_word(ours)):
+        may_be_a_split = depth < len(image) - len(self._above) or divides([ours])  # unlike a set named `test_drive`
+        if may_be_a_split and (split := split_word(theirs)) and (our_split := split_word(ours)):
             return split != our_split
         return ours in named and ours not in path
 
     def _choose(self, claim: Claim, found: list[int], closeness: int) -> Match:
+        if len(found) == 1 and self._images[found[0]].name == claim.name:
+            return Match((closeness, _SAME_NAME), found[0])
         names = [name.replace("\\", "/").rpartition("/")[2] for name in (claim.name, claim.hint)]
 
         def likeness(index: int) -> int:
             own = self._images[index].name
-            tests = [own == names[0], fold(own) == fold(names[0]), own.rpartition(".")[0] == names[0]]
+            if own == names[0]:
+                return _SAME_NAME
+            tests = [fold(own) == fold(names[0]), own.rpartition(".")[0] == names[0]]
             tests += [fold(own) == fold(names[1])]
             return sum(test << weight for weight, test in enumerate(reversed(tests)))
 

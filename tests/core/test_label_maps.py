@@ -68,7 +68,7 @@ def test_mirrored_keypoints_get_paired_names(tmp_path):
         ("c.txt", b"cat\ncaf\xe9", "line 2: the text is not UTF-8"),
         ("c.txt", "a\n" * MAX_BYTES, "too large"),
         ("d.yaml", "nc: 3\nnames: [a, b]", "line 1: expected nc: 2"),
-        ("d.yaml", "nc: 3", "has no `names`"),
+        ("d.yaml", "train: images", "has no `names`"),
         ("d.yaml", "names: a b", "line 1: expected a list"),
         ("d.yaml", "names: [a\nnc: 1", "line 2"),
         ("d.yaml", "names: " + "[" * 100_000, "nested too deeply"),

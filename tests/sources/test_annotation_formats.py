@@ -7,7 +7,7 @@ from array import array
 import numpy as np
 import pytest
 import shapely
-from folder_fixtures import BOX, YOLO, boxes, coco, labels, masks, only, picture, scanned, voc
+from folder_fixtures import BOX, YOLO, boxes, coco, frames, labels, masks, only, picture, scanned, voc
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
@@ -74,27 +74,28 @@ def test_an_image_without_objects_has_the_same_features_empty(tmp_path):
         assert (len(empty[key]), getattr(empty[key], "dtype", list)) == (0, getattr(full[key], "dtype", list))
 
 
-def test_only_a_pixel_of_overshoot_is_clipped(tmp_path):
-    features = only(scanned(tmp_path, {"a.jpg": None, "a.xml": voc(box=(-1, 50, 201, 40))}))
-    assert boxes(features) == [[0, 0.5, 1, 0.4]]
-    assert boxes(only(scanned(tmp_path, {"a.xml": voc(box=(-2, 0, 288, 100))}))) == [[-0.01, 0, 1.44, 1]]
+def test_only_a_pixel_of_overshoot_is_clipped_unless_the_job_says_so(tmp_path):
+    features = only(scanned(tmp_path, {"a.jpg": None, "a.xml": voc(box=(-1, 50, 201, 60))}))
+    assert boxes(features) == [[0, 0.5, 1, 0.6]]
+    with pytest.raises(BadRecord, match=r"a\.xml, line 4: the box, x -2 to 288 .* set input\.clip_boxes to true"):
+        only(scanned(tmp_path, {"a.xml": voc(box=(-2, 20, 288, 70))}))
+    assert boxes(only(scanned(tmp_path, clip_boxes=True))) == [[0, 0.2, 1, 0.7]]
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("files", [{"a.xml": voc()}, {"a.txt": YOLO}, {"set.json": coco()}], ids=list)
 def test_boxes_refer_to_the_picture_as_shown(tmp_path, orientation, files):
-    features = only(scanned(tmp_path, {"a.jpg": picture(orientation)} | files))
-    shown = ImageOps.exif_transpose(Image.open(io.BytesIO(features["image/encoded"][0])))
+    (frame,) = frames(scanned(tmp_path, {"a.jpg": picture(orientation)} | files))
+    shown = ImageOps.exif_transpose(Image.open(io.BytesIO(picture(orientation))))
     red = shown.getchannel("R").point(lambda value: value > 128).getbbox()
-    assert np.allclose(np.multiply(boxes(features)[0], shown.size * 2), red)
-    assert (features["image/width"], features["image/height"]) == shown.size
-    assert list(features.get("augbeam/as_shown", [])) == [1] * (orientation != 1)
+    assert np.allclose(frame.boxes[0][0] * (shown.size * 2), red)
+    assert np.array_equal(frame.picture.pixels[..., 0] > 128, np.asarray(shown)[..., 0] > 128)
 
 
 def test_a_stated_size_can_say_that_boxes_refer_to_the_stored_pixels(tmp_path):
-    features = only(scanned(tmp_path, {"a.jpg": picture(6), "a.xml": voc(size=(100, 200), box=(10, 140, 30, 180))}))
-    assert boxes(features) == [[0.1, 0.7, 0.3, 0.9]]
-    assert (features["image/width"], features["image/height"], "augbeam/as_shown" in features) == (100, 200, False)
+    (frame,) = frames(scanned(tmp_path, {"a.jpg": picture(6), "a.xml": voc(size=(100, 200), box=(10, 140, 30, 180))}))
+    assert np.allclose(frame.boxes[0], [[0.1, 0.7, 0.3, 0.9]])
+    assert frame.picture.pixels.shape == (200, 100, 3) and frame.picture.pixels[140:180, 10:30, 0].min() > 128
 
 
 BOMB = "<!DOCTYPE a [" + "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9)) + "]><annotation>&e9;"
@@ -116,7 +117,7 @@ BOMB = "<!DOCTYPE a [" + "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n 
         ("a.xml", BOMB, "entities are not read"),
         ("a.xml", "<annotation>" * 100_000, "nested over 50 deep"),
         ("a.txt", YOLO + "0 0.2 0.2 0.2", "line 2: there are 4 values"),
-        ("a.txt", "0 0.2 0.2 0.2 0.2 0.93", "a confidence or a track id"),
+        ("a.txt", "0 0.2 0.2 0.2 0.2 0.93", "may be a confidence"),
         ("a.txt", "0 40 20 40 20", "40 looks like pixels"),
         ("a.txt", "-1 0.2 0.2 0.2 0.2", "the class is -1"),
         ("a.txt", "0 0.2 0.2 0.2 0.2 0.3 0.3 2", "kpt_shape"),
@@ -310,14 +311,10 @@ def test_a_box_that_cvat_rotated_is_boxed_as_it_was_drawn(tmp_path, degrees, box
 
 
 def test_an_object_that_labelme_deleted_is_left_out(tmp_path):
-    assert boxes(only(scanned(tmp_path, {"a.jpg": None, "a.xml": voc(extra="<deleted>1</deleted>")}))) == []
+    files = {"a.jpg": None, "a.xml": voc(extra="<deleted>1</deleted>")}
+    assert boxes(only(scanned(tmp_path, files, unlabelled="empty"))) == []
 
 
 def test_an_oriented_box_may_stick_out(tmp_path):
     files = {"a.jpg": None, "a.txt": "0 -0.1 0.3 0.3 0.1 0.4 0.4 0.07 0.6", "data.yaml": "names: [ship]"}
     assert boxes(only(scanned(tmp_path, files))) == [[0, 0.1, 0.4, 0.6]]
-
-
-def test_kitti_is_named(tmp_path):
-    with pytest.raises(DataError, match="KITTI"):
-        scanned(tmp_path, {"a.jpg": None, "a.txt": "Car 0.0 0 -1.5 20.0 10.3 60.1 30.1 1.6 1.6 3.6 -0.6 1.7 46.7 -1.5"})

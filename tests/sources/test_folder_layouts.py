@@ -1,7 +1,7 @@
 import threading
 
 import pytest
-from folder_fixtures import YOLO, boxes, classes_by_image, coco, labels, only, scanned, voc, write
+from folder_fixtures import YOLO, boxes, classes_by_image, coco, frames, labels, only, scanned, voc, write
 
 from augbeam.core.errors import BadRecord, DataError, JobError
 from augbeam.core.storage.location import FileInfo, LocalFile
@@ -65,7 +65,7 @@ def test_a_split_without_labels_does_not_get_anothers(tmp_path, layout):
     folder, files = LAYOUTS[layout]
     files = {name: content for name, content in files.items() if "val" not in name}
     files |= {f"{folder.format(split)}/1.jpg": None for split in ("train", "val")}
-    assert "image/object/class/text" not in only(scanned(tmp_path, files, folder.format("val")))
+    assert not frames(scanned(tmp_path, files, folder.format("val")))[0].objects
     assert classes_by_image(scanned(tmp_path))[f"{folder.format('val')}/1.jpg"] == []
 
 
@@ -73,7 +73,7 @@ def test_a_split_without_labels_does_not_get_anothers(tmp_path, layout):
     ("root", "files"),
     [
         ("cam2", {"labels/cam1/1.txt": CAT, "cam1/1.jpg": None}),
-        ("cam2", {"cam1_labels/1.txt": CAT}),
+        ("cam2", {"cam1_labels/1.txt": CAT, "cam1/1.jpg": None}),
         ("cam2", {"annotations.json": coco("cam1/1.jpg"), "cam1/1.jpg": None}),
         ("extra", {"labels/1.txt": CAT, "images/1.jpg": None}),
         ("xml/images", {"txt/labels/1.txt": CAT}),
@@ -82,7 +82,7 @@ def test_a_split_without_labels_does_not_get_anothers(tmp_path, layout):
     ],
 )
 def test_files_that_are_not_an_images_labels_are_left_alone(tmp_path, root, files):
-    assert "image/object/class/text" not in only(scanned(tmp_path, files | {f"{root}/1.jpg": None}, root))
+    assert not frames(scanned(tmp_path, files | {f"{root}/1.jpg": None}, root))[0].objects
 
 
 @pytest.mark.parametrize(
@@ -127,9 +127,14 @@ def test_voc_takes_ids_from_the_sets_own_label_map(tmp_path):
 
 
 def test_two_formats_are_refused_with_a_choice_that_works(tmp_path):
-    with pytest.raises(JobError, match=r"Set input.annotations to \S+/\*\.xml \(Pascal VOC XML\) or \S+/\*\.txt"):
+    with pytest.raises(JobError, match=r"Set input.annotation_format to voc \(for \S+a\.xml\) or yolo"):
         scanned(tmp_path, {"a.jpg": None, "a.xml": voc(), "a.txt": CAT})
     assert labels(only(scanned(tmp_path, annotations="*.txt"))) == [(1, "class_0")]
+    assert labels(only(scanned(tmp_path, annotation_format="voc"))) == [(1, "cat")]
+    with pytest.raises(JobError, match="has no KITTI text"):
+        scanned(tmp_path / "other", {"a.jpg": None, "a.xml": voc()}, annotation_format="kitti")
+    with pytest.raises(JobError, match="Did you mean 'labelme'"):
+        scanned(tmp_path, annotation_format="label_me")
 
 
 def test_two_coco_files_for_the_same_images_are_refused(tmp_path):
@@ -140,15 +145,13 @@ def test_two_coco_files_for_the_same_images_are_refused(tmp_path):
 @pytest.mark.parametrize(
     "files",
     [
-        {"a.json": {"shapes": [{"label": "cat", "points": []}]}},
-        {"_annotations.csv": "filename,class,xmin,ymin,xmax,ymax\na.jpg,cat,1,2,3,4"},
-        {"annotations.xml": '<annotations><image name="a.jpg"><box xtl="1"/></image></annotations>'},
+        {"a.json": {"regions": [{"tags": ["cat"], "points": []}]}},
+        {"tool.xml": '<video><object><at frame="1" xmin="1"/></object></video>'},
+        {"bounding_boxes.txt": "1 60.0 27.0 325.0 304.0"},
         {"_annotations.txt": "a.jpg 20,10,60,30,0"},
         {"project.csv": "label_name,bbox_x,bbox_y,image_name\ncat,1,2,a.jpg"},
-        {"no header.csv": "a.jpg,20,10,60,30,cat"},
         {"_classes.csv": "filename, cat, dog\na.jpg, 1, 0"},
         {"ids.csv": "ImageID,XMin\na,0.1"},
-        {"gt.txt": "1,1,20,10,40,20,1,1,1.0"},
         {"ml.json": [{"image": "a.jpg", "annotations": [{"coordinates": {}}]}]},
     ],
     ids=list,
@@ -209,7 +212,7 @@ def test_class_folders_give_the_images_class(tmp_path, expected):
 def test_other_folders_give_none(tmp_path, names):
     found = scanned(tmp_path, dict.fromkeys(names))
     assert (found.label_map, found.notes) == (None, {})
-    assert not [key for key in found.images[0].record().context if "class" in key or "object" in key]
+    assert (frames(found)[0].objects, list(frames(found)[0].extras)) == ((), ["image/source_id"])
 
 
 def test_yolo_sets_side_by_side_must_agree_on_their_classes(tmp_path):

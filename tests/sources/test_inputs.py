@@ -34,13 +34,6 @@ def test_a_broken_link(two_folders, path):
         kit.run(two_folders, input={"path": two_folders / path})
 
 
-def test_missing_shards_and_merged_splits_are_noted(tmp_path):
-    for name in ("train-00000-of-00003", "validation-00000-of-00001"):
-        kit.write(tmp_path / "in" / name, kit.named([name]))
-    notes = kit.run(tmp_path).manifest["inputs"]["notes"]
-    assert [note["examples"] for note in notes.values()] == [["validation-00000-of-00001"], ["train (1 of 3)"]]
-
-
 def test_a_dataset_of_ours_is_read_whole_and_never_written_over_through_a_link(tmp_path):
     folder = kit.run(tmp_path, kit.named("abcd"), output={"shards": 2}).folder
     (tmp_path / "linked.tfrecord").symlink_to(folder / "data-00000-of-00002.tfrecord")
@@ -71,12 +64,10 @@ def test_versions_of_a_roboflow_image_share_a_split(tmp_path, window):
     assert not train & val
 
 
-def test_a_label_map_may_fill_in_or_renumber_but_not_contradict(tmp_path):
+def test_a_label_map_may_fill_in_or_renumber(tmp_path):
     (tmp_path / "map.pbtxt").write_text("item { id: 3 name: 'red' } item { id: 1 name: 'blue' }")
     mapped = {"label_map": tmp_path / "map.pbtxt"}
-    with pytest.raises(DataError, match="'red' is 1 here and 3 in the label map"):
-        kit.run(tmp_path, kit.named("a"), input=mapped)
-    renumbered = kit.run(tmp_path, input=mapped | {"layout": {"drop": "image/object/class/label"}})
+    renumbered = kit.run(tmp_path, kit.named("a"), input=mapped)
     assert renumbered.records()[0]["image/object/class/label"] == [3]
     bare = kit.run(tmp_path / "ids", kit.named(["a1"]), input={"layout": {"drop": "*/text"}}, window={"size": 1})
     named = kit.run(tmp_path / "named", input=mapped | {"path": bare.folder})

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from folder_fixtures import boxes, labels, masks, only, scanned
+from folder_fixtures import boxes, frames, labels, masks, only, scanned
 from public_data import public
 
 from augbeam.core.errors import BadRecord
@@ -24,6 +24,9 @@ from augbeam.core.errors import BadRecord
         ("ducky-frames", None, 49, 0),
         ("tfrecorder-raw-gzip/images", None, 6, 0),
         ("photos", None, 38, 0),
+        ("aerial-trees", None, 1, 279),
+        ("csv-trees", None, 1, 61),
+        ("labelme-old", None, 1, 2),
     ],
 )
 def test_counts(root, annotations, images, objects):
@@ -45,6 +48,13 @@ def test_coco_masks_have_the_areas_and_extents_that_coco_states():
             assert extent == pytest.approx(np.multiply(box, mask.shape[::-1] * 2), abs=3)
 
 
+def test_kitti_text_gives_the_boxes_of_its_coco_twin():
+    kitti, coco = (frames(scanned(public(), root="kitti-style", annotation_format=name)) for name in ("kitti", "coco"))
+    assert [frame.classes() for frame in kitti] == [frame.classes() for frame in coco]
+    assert len(kitti) == 2 and all(frame.box_count for frame in kitti)
+    assert all(np.allclose(one.boxes[0], other.boxes[0]) for one, other in zip(kitti, coco, strict=True))
+
+
 def test_coco_keypoints():
     file = "coco-json/annotations/person_keypoints_train2017.json"
     record = only(scanned(public(), root="coco-json/train2017", annotations=file))
@@ -62,8 +72,8 @@ def test_camera_traps_keep_their_sequences():
 
 
 def test_turned_photographs_are_all_landscapes_and_the_cut_one_is_bad():
-    records = [image.record().context for image in scanned(public(), root="awkward-images/exif").images]
-    assert {(record["image/width"][0], record["image/height"][0]) for record in records} == {(1800, 1200)}
-    assert ["augbeam/as_shown" in record for record in records] == [False] * 2 + [True] * 7
+    pictures = [frame.picture for frame in frames(scanned(public(), root="awkward-images/exif"))]
+    assert {(picture.width, picture.height) for picture in pictures} == {(1800, 1200)}
+    assert [picture.is_turned for picture in pictures] == [False] * 2 + [True] * 7
     with pytest.raises(BadRecord, match="truncated"):
         scanned(public(), root="awkward-images/cameratrap").images[1].record()

@@ -8,9 +8,10 @@ import numpy as np
 from PIL import Image
 
 from augbeam.core.label_map import read_label_map
+from augbeam.core.model import Origin
 from augbeam.core.storage.location import LocalFile
 from augbeam.sources.folder.match_images import is_image_name
-from augbeam.sources.folder.scan import scan
+from augbeam.sources.folder.scan import Options, scan
 
 BOX = [0.1, 0.1, 0.3, 0.3]
 YOLO = "0 0.2 0.2 0.2 0.2\n"
@@ -64,17 +65,24 @@ def write(folder, files):
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def scanned(folder, files=None, root="", annotations=None, label_map=None, store=LocalFile):
+def scanned(folder, files=None, root="", annotations=None, label_map=None, store=LocalFile, **options):
     write(folder, files or {})
     location = store(str(folder / root))
-    images = [file for file in location.walk() if is_image_name(file.location.name) and "/." not in file.location.path]
+    found = [file for file in location.walk() if "/." not in file.location.path]
+    images = [file for file in found if is_image_name(file.location.name)]
     given = label_map and read_label_map(store(str(folder / label_map)))
-    return scan(images, location, annotations and store(str(folder / annotations)), given)
+    return scan(
+        images, location, annotations and store(str(folder / annotations)), given, Options(other_files=found, **options)
+    )
 
 
 def only(found):
     (image,) = found.images
     return image.record().context
+
+
+def frames(found):
+    return [image.frame(Origin(image.name)) for image in found.images]
 
 
 def boxes(features):
