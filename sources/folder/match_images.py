@@ -118,6 +118,9 @@ class ImageIndex:
             for start in range(len(full)):
                 self._by_ending[full[start:]].append(index)
 
+    def __len__(self) -> int:
+        return len(self._images)
+
     @functools.cached_property
     def by_folder(self) -> dict[Location, list[Location]]:
         folders = defaultdict(list)

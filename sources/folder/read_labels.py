@@ -40,7 +40,7 @@ class AnnotationSet:
     class_list: FileInfo | None = None
     other_files: list[FileInfo] = field(default_factory=list)
     unpaired: list[Unpaired] = field(default_factory=list)
-    with_pictures: list[tuple[FileInfo, Annotation]] = field(default_factory=list)  # those that need no image file
+    with_pictures: list[FileInfo] = field(default_factory=list)  # they count as further images, after the input's own
 
     def pair(self, annotation: Annotation, image: int) -> None:
         """Two annotations that differ make their image a bad record."""
@@ -123,7 +123,8 @@ class Pairing:
             if own and own == closest[own.image]:
                 found.pair(annotation, own.image)
             elif annotation.embedded and self.is_input(candidate.file) and (not own or own.closeness[0] < 0):
-                found.with_pictures.append((candidate.file, annotation))
+                found.pair(annotation, len(self.index) + len(found.with_pictures))
+                found.with_pictures.append(candidate.file)
             else:
                 found.notes[WITHOUT_AN_IMAGE].append(candidate.name if reader.per_image else annotation.image_name)
                 if reader.per_image and not own and not found.used:  # it may not have been parsed yet

@@ -73,10 +73,9 @@ def scan(
         notes |= listed.notes
     names = [relative(image.location, root) for image in images]
     found, lost, index = _annotations(images, names, surroundings, annotations, label_map, options)
-    if found.with_pictures:
-        for file, annotation in found.with_pictures:
-            found.by_image[len(images)] = annotation
-            images, names = [*images, file], [*names, _name_of_picture(relative(file.location, root), annotation)]
+    for at, file in enumerate(found.with_pictures, len(images)):
+        names.append(_name_of_picture(relative(file.location, root), found.by_image[at]))
+    images = [*images, *found.with_pictures]
     stated = StatedSplits(images, index, surroundings)
     splits: Sequence[str | None] = yaml_splits or stated.find(found)
     if len(set(splits) - {None}) < 2:
@@ -148,7 +147,7 @@ def _annotations(
         usual = {"xml": "voc", "txt": "", "csv": "csv", "tsv": "csv"}.get(candidates[0].extension, "coco")
         fallback = next((each for each in readers if each.name == (options.annotation_format or usual)), None)
     sets = pairing.read(candidates, fallback)
-    if not any(each.by_image or each.with_pictures for each in sets):
+    if not any(each.by_image for each in sets):
         usual = options.annotation_format or "yolo"
         sets += [pairing.read_unrecognised(each) for each in readers if each.name == usual and each.per_image]
     lost = [each for one in sets for each in one.unpaired]
@@ -157,7 +156,7 @@ def _annotations(
         lost = [each for each in lost if stem(each.name) not in elsewhere]
     example = names[0] if names else "none"
 
-    if matched := [each for each in sets if each.by_image or each.with_pictures]:
+    if matched := [each for each in sets if each.by_image]:
         found = check_labels.only_format(matched, root)
         check_labels.refuse_fractions_for_pixels(found)
         if not annotations:
