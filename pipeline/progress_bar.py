@@ -45,6 +45,20 @@ def watching(input_bytes: int, is_shown: bool, folder: str | None = None) -> Ite
         yield Progress(file.name)
 
 
+@contextlib.contextmanager
+def saying_if_slow(is_shown: bool) -> Iterator[None]:
+    """Round the search for the input, whose length cannot be known beforehand."""
+    timer = threading.Timer(1, print, ["Finding the input and reading its annotations"], {"file": sys.stderr})
+    if is_shown:
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        if is_shown:
+            timer.join()  # local workers can be forked only from a process with one thread
+
+
 def _has_begun(phase: Phase, done: Counter[Phase], planned: Counter[Phase]) -> bool:
     return phase is not Phase.WRITING or done[Phase.ENCODING] >= planned[Phase.ENCODING]
 

@@ -85,6 +85,12 @@ class Stage:
     def part_bytes(self) -> int:
         return part_bytes(self.input_bytes)
 
+    def check_undecided(self) -> None:
+        """For a stage that makes stills: unlike a window, a still cannot say that nobody has annotated it."""
+        for one in self.all(Input):
+            if one.source and one.source.undecided:
+                raise one.source.undecided
+
     def apply(self, label: str, given: Any, dofn: Counting, *side_inputs: Any, gives: type = Element) -> Any:
         """The DoFn's main output. Its ledgers join the stage's."""
         step = beam.ParDo(dofn, *side_inputs).with_output_types(gives)

@@ -16,18 +16,20 @@ from ...records.layout.find_boxes import CLASS_NAME, USUAL_PREFIXES
 from ...records.layout.spatial_names import boxes_draft
 from ...stages.checks import lists_by_box
 from ...stages.input_facts import InputFacts
-from .tally import Seen, Tally
+from .tally import TILE, Seen, Tally
 
 _WINDOW = 3
 
 
-def job_text(settings: InputSettings, tally: Tally, keys: Mapping[str, Any], guessed: str | None = None) -> str:
-    """`guessed` is why the settings' layout, which the user did not write, might be right."""
+def job_text(settings: InputSettings, tally: Tally, keys: Mapping[str, Any], reasons: Mapping[str, str]) -> str:
+    """`reasons` are the remarks for those of the settings that the user did not write."""
     ledger = tally.ledger
     window = list(_window(ledger, keys))
     lines = [
-        *_input(settings, ledger),
-        *_layout(settings.layout, tally, guessed, is_cut=window[:1] == ["window:"]),
+        *_input(settings, ledger, reasons),
+        *_layout(settings.layout, tally, reasons.get("layout"), is_cut=window[:1] == ["window:"]),
+        *_splits(tally),
+        *_sizes(tally, can_move=not ledger.of(InputFacts).unmovable),
         *window,
         *_augment(tally, can_move=not ledger.of(InputFacts).unmovable),
         "output:",
@@ -43,12 +45,11 @@ def _unused_name(settings: InputSettings) -> str:
     return next(name for name in names if name not in taken)
 
 
-def _input(settings: InputSettings, ledger: Ledger) -> Iterator[str]:
+def _input(settings: InputSettings, ledger: Ledger, reasons: Mapping[str, str]) -> Iterator[str]:
     yield "input:"
     yield f"  path: {_value(settings.path if settings.path[1:] else settings.path[0])}"
-    for key in ("annotations", "label_map"):
-        if (path := getattr(settings, key)) is not None:
-            yield f"  {key}: {_value(path)}"
+    for key, value in settings.model_dump(exclude_defaults=True, exclude={"path", "layout", "max_rejects"}).items():
+        yield f"  {key}: {_value(value)}" + (f"  # {reasons[key]}" if key in reasons else "")
     if 0 < (bad := ledger.records_rejected.total()) < ledger.records_read:
         yield f"  max_rejects: {bad}  # the bad records, which are set aside in rejects/"
 
@@ -63,7 +64,7 @@ def _layout(layout: LayoutMapping | str, tally: Tally, guessed: str | None, is_c
     mapping |= {key: [*mapping.get(key, ()), *names] for key, names in added.items() if names}
     unmovable = sorted(ledger.of(InputFacts).unmovable)
     if mapping or unmovable:
-        yield f"  layout:  # a guess, so check it: {guessed}" if guessed else "  layout:"
+        yield f"  layout:  # {guessed}" if guessed else "  layout:"
         yield from (f"    {key}: {_value(value)}" for key, value in mapping.items())
         yield from _to_fill_in(unmovable, tally) if unmovable else ()
     elif layout != "auto" and isinstance(layout, str):
@@ -90,6 +91,21 @@ def _to_fill_in(names: list[str], tally: Tally) -> Iterator[str]:
     yield f"    # drop: {_value(names)}  # to be left out"
 
 
+def _splits(tally: Tally) -> Iterator[str]:
+    if tally.seen.frames_by_split:
+        yield "# The input's own splits are kept, and only train is augmented."
+    else:
+        yield "# split: {train: 0.8, val: 0.2}  # keeps each video, and the copies of a picture, in one split"
+
+
+def _sizes(tally: Tally, can_move: bool) -> Iterator[str]:
+    seen = tally.seen
+    if can_move and 2 * seen.small_in_large > tally.ledger.boxes.read.total():
+        yield f"tile: {{size: {TILE}, overlap: 0.2}}  # most objects would be small if a whole picture were shrunk"
+    elif can_move and len({shape[1:3] for shape in seen.images}) > 1:
+        yield f"# resize: {{size: {TILE}, fit: letterbox}}  # the images differ in size"
+
+
 def _window(ledger: Ledger, keys: Mapping[str, Any]) -> Iterator[str]:
     is_sequence = any(form not in ONE_IMAGE_FORMS for _, form, _ in ledger.of(InputFacts).layouts)
     can_be_cut = not (keys["duplicates"] or keys["unnumbered"] or keys["unnamed"])
@@ -102,6 +118,8 @@ def _window(ledger: Ledger, keys: Mapping[str, Any]) -> Iterator[str]:
             yield "  key_from: file  # filenames repeat"
     elif is_sequence:
         yield f"# window: {{size: {_WINDOW}}}  # to cut the sequences into shorter ones"
+    elif ledger.of(Seen).sequences:
+        yield f"# window: {{size: {_WINDOW}}}  # to write clips; without it, the frames are stills"
     elif keys["look_like_frames"] and can_be_cut:
         yield "window:"
         yield f"  size: {_WINDOW}  # the names look like numbered frames; remove this section if they are not"
@@ -130,6 +148,8 @@ def _value(value: Any) -> str:
         return "{" + ", ".join(f"{key}: {_value(own)}" for key, own in value.items()) + "}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, bool):
+        return str(value).lower()
     if not isinstance(value, str) or (re.fullmatch(r"[A-Za-z/][\w/.-]*", value) and yaml.safe_load(value) == value):
         return str(value)
     return yaml.safe_dump(value, default_style='"', allow_unicode=value.isprintable(), width=sys.maxsize).strip()

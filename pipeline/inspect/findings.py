@@ -1,15 +1,18 @@
 """What is in an input, and what is wrong with it, as plain data."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from ...core.ledger import IN_BAD_RECORDS, Ledger
 from ...core.settings.input import InputSettings
 from ...core.storage.locate import locate
+from ...records.layout.box_set import OUTSIDE
 from ...sources.base import FileSource, name_from
-from ...sources.discover import find_source
+from ...sources.discover import find_source, find_with_guesses
 from ...stages import checks
 from ...stages.input_facts import InputFacts
+from ..progress_bar import saying_if_slow
 from .draft_job import job_text
 from .frame_table import Frames
 from .guess_layout import guess_layout
@@ -23,18 +26,29 @@ _HARMLESS_NOTES = ("files that are not read", "empty files")
 
 def inspect(settings: InputSettings, progress: bool = True) -> dict[str, Any]:
     """Reads every record and decodes every image. Raises JobError if there is nothing to read."""
-    source = find_source(settings, locate)
+    with saying_if_slow(progress):
+        source, settings, stops = find_with_guesses(settings, locate)
     tally, keys = _look(source, progress)
-    findings = _findings(source, tally, keys)
-    good = findings["records"]["good"]
-    if good:
+    findings, reasons = _findings(source, tally, keys), dict.fromkeys(stops, "a guess: see the problems above")
+    findings["problems"][:0] = [
+        _problem("a job must be told", 1, [Example(None, s)]) for s in dict.fromkeys(stops.values())
+    ]
+    if _good(tally.ledger):
         checks.check_mapping(tally.ledger, settings.layout)
-    if findings["records"]["bad"] and (guess := guess_layout(source, settings)):
-        guessed = settings.model_copy(update={"layout": guess.layout})
-        tried, tried_keys = _look(find_source(guessed, locate), progress)
-        if _good(tried.ledger) > good:
-            return findings | {"job": job_text(guessed, tried, tried_keys, guess.reason), "job_runs": True}
-    return findings | {"job": job_text(settings, tally, keys), "job_runs": good > 0}
+    for key, value, reason in _remedies(source, settings, tally.ledger):
+        mended = settings.model_copy(update={key: value})
+        tried, tried_keys = _look(find_source(mended, locate), progress)
+        if _good(tried.ledger) > _good(tally.ledger):
+            settings, tally, keys, reasons[key] = mended, tried, tried_keys, reason
+    return findings | {"job": job_text(settings, tally, keys, reasons), "job_runs": _good(tally.ledger) > 0}
+
+
+def _remedies(source: FileSource, settings: InputSettings, ledger: Ledger) -> Iterator[tuple[str, Any, str]]:
+    """Settings that might make bad records good, each with what the user has to check."""
+    if ledger.records_rejected and (guess := guess_layout(source, settings)):
+        yield "layout", guess.layout, f"a guess, so check it: {guess.reason}"
+    elif ledger.records_rejected[OUTSIDE] and not settings.clip_boxes:
+        yield "clip_boxes", True, "some boxes overhang their image; check that they were divided by its true size"
 
 
 def _look(source: FileSource, progress: bool) -> tuple[Tally, dict[str, Any]]:
@@ -133,25 +147,26 @@ def _images(ledger: Ledger) -> dict[str, Any]:
 
 
 def _problems(tally: Tally, notes: dict[str, list[str]]) -> list[dict[str, Any]]:
-    def problem(name: str, count: int, examples: list[Example], is_bad: bool = False) -> dict[str, Any]:
-        return {
-            "problem": name,
-            "count": count,
-            "rejected": is_bad,
-            "advice": ADVICE.get(name),
-            "examples": [
-                dict(zip(("file", "record", "offset"), origin or (None,) * 3, strict=False)) | {"detail": detail}
-                for origin, detail in examples[:MOST_EXAMPLES]
-            ],
-        }
-
     ledger = tally.ledger
     return [
-        *(problem(name, n, tally.examples[name], True) for name, n in sorted(ledger.records_rejected.items())),
-        *(problem(name, n, tally.examples[name]) for name, n in sorted((+tally.seen.problems).items())),
+        *(_problem(name, n, tally.examples[name], True) for name, n in sorted(ledger.records_rejected.items())),
+        *(_problem(name, n, tally.examples[name]) for name, n in sorted((+tally.seen.problems).items())),
         *(
-            problem(note, len(names), [Example(None, name) for name in names[:MOST_EXAMPLES]])
+            _problem(note, len(names), [Example(None, name) for name in names[:MOST_EXAMPLES]])
             for note, names in notes.items()
             if note not in _HARMLESS_NOTES
         ),
     ]
+
+
+def _problem(name: str, count: int, examples: list[Example], is_bad: bool = False) -> dict[str, Any]:
+    return {
+        "problem": name,
+        "count": count,
+        "rejected": is_bad,
+        "advice": ADVICE.get(name),
+        "examples": [
+            dict(zip(("file", "record", "offset"), origin or (None,) * 3, strict=False)) | {"detail": detail}
+            for origin, detail in examples[:MOST_EXAMPLES]
+        ],
+    }

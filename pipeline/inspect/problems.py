@@ -17,6 +17,7 @@ from .tally import Tally
 
 _STORED = "A run stores the true value."
 ADVICE = label_quality.ADVICE | {
+    "a job must be told": "The job file below has the likeliest answer. Check it.",
     "zero-area box": "A run drops these boxes, and counts them.",
     "wrong stored size": f"{_STORED} Check that the boxes were divided by the true size.",
     "wrong stored channels": _STORED,

@@ -61,7 +61,9 @@ def _survey_part(part: Part) -> Tally:
                 clips.append(clip)
             ledger.merge(own)
             files.add(item.origin.file)
-        made = (to_features(frame) for clip in clips for frame in clip.frames if frame.form is None)
+        made = (
+            to_features(frame) for clip in clips for frame in clip.frames if not frame.form and frame.picture.is_encoded
+        )
         tally.count_features(Record(one.described(one.features)) for one in made)
         tally.rows += rows_of(clips, tally.keys)
     tally.take(ledger, files)

@@ -10,7 +10,8 @@ from ...core.storage.locate import locate
 from ...core.storage.location import Location
 from ..job import Job
 from ..plan import make_plan
-from ..report import charts
+from ..progress_bar import saying_if_slow
+from ..report import charts, splits
 from ..report.gallery import Palette
 from ..report.html import document, opening, tag, tiles
 from ..report.units import counted, duration, share, shortened, size
@@ -32,7 +33,8 @@ def preview(job: Job, page: Location, run: Run) -> str:
     """Write the page, and return a summary of it. Raises JobError and DataError as a run would."""
     _check_replaceable(page)
     with tempfile.TemporaryDirectory(prefix="augbeam-preview-") as folder:
-        plan = make_plan(job, overwrite=False, folder=locate(folder))
+        with saying_if_slow(True):
+            plan = make_plan(job, overwrite=False, folder=locate(folder))
         sample = take_sample(plan.source)
         findings = _Findings(job, sample, estimate(plan, sample, run))
     page.write(_page(findings))
@@ -116,7 +118,7 @@ def _summary(findings: _Findings) -> Iterator[str]:
 
 def _page(findings: _Findings) -> bytes:
     ledger = findings.estimate.manifest.ledger
-    palette = Palette.of(ledger.classes)
+    palette, by_split = Palette.of(ledger.classes), findings.estimate.manifest.by_split
     tried = {
         name: own.model_copy(update={"read": own.written + sum(own.lost.values()), "dropped": {}})
         for name, own in ledger.classes.items()
@@ -134,7 +136,10 @@ def _page(findings: _Findings) -> bytes:
         tag(
             "div.columns",
             charts.classes(tried, palette, "In the records made on trial, with each copy counted."),
+            splits.box_sides(by_split),
             charts.box_sizes(ledger.box_sizes),
+            splits.overview(by_split),
+            splits.classes(by_split, palette),
             charts.input_notes(notes),
             charts.settings(findings.job.model_dump(mode="json")),
         ),

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...core.ledger import Reject
-from ...core.manifest import REASONS, REJECTS, REPORT, Accounts, Manifest, Shard, SplitTotals
+from ...core.manifest import REASONS, REJECTS, REPORT, Accounts, Manifest, Shard
 from ...core.model import Clip
-from . import charts
+from . import charts, splits
 from .gallery import Comparison, Palette, gallery
 from .html import Content, document, section, table, tag, tiles
 from .units import counted, dimensions, share, size, written_as
@@ -29,9 +29,12 @@ def describe(manifest: Manifest, samples: list[Clip], rejects: Sequence[Reject])
         tag(
             "div.columns",
             _ledger(ledger),
+            splits.overview(manifest.by_split),
+            splits.classes(manifest.by_split, palette),
+            splits.box_sides(manifest.by_split),
             charts.box_sizes(ledger.box_sizes),
             charts.classes(ledger.classes, palette),
-            _shards(manifest.shards, ledger.splits) if manifest.output_format == "tfrecord" else None,
+            _shards(manifest.shards) if manifest.output_format == "tfrecord" else None,
             charts.input_notes(notes),
             charts.settings(manifest.job),
         ),
@@ -97,7 +100,7 @@ def _ledger(ledger: Accounts) -> Content:
     return section("Ledger", table(("", "Frames ", "Boxes "), (row for row in rows if any(row[1:]))), balanced)
 
 
-def _shards(shards: Sequence[Shard], splits: Mapping[str, SplitTotals]) -> Content:
+def _shards(shards: Sequence[Shard]) -> Content:
     sizes = sorted(shard.size for shard in shards)
     shown = shards[:: -(-len(shards) // charts.MOST_ROWS)]
     rows = (
@@ -109,9 +112,7 @@ def _shards(shards: Sequence[Shard], splits: Mapping[str, SplitTotals]) -> Conte
         )
         for shard in shown
     )
-    notes = [
-        f"{split}: {counted(own.records, 'record')}, {counted(own.frames, 'frame')}." for split, own in splits.items()
-    ]
+    notes = []
     if len(shown) < len(shards):
         notes.append(
             f"{len(shown)} of {len(shards):,} shards are listed. All are {size(sizes[0])} to {size(sizes[-1])}."
