@@ -33,6 +33,7 @@ setup(
         "protobuf>=6.31",
         "pydantic>=2.11",
         "pyyaml>=6",
+        "regex>=2024.11",  # its timeout stops a pattern that backtracks
         "requests>=2.32",
         "rich>=14",
         "simplejpeg>=1.9",

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
 from .errors import DataError
+from .split_summary import SplitSummary
 from .storage.location import Location
 
 FORMAT = 2  # format 1 lacks only fields that have a default
@@ -184,6 +185,7 @@ class Manifest(Part):
     images: ImageFacts
     features: FeatureFacts
     ledger: Accounts
+    split: SplitSummary | None = None
     by_split: dict[str, SplitContents] = {}  # a job without splits has one, named ""
     shards: list[Shard]
     files: list[File] = []

@@ -13,7 +13,6 @@ from .job_yaml import MAX_DEPTH, line_of, parse
 T = TypeVar("T")
 
 MAX_BYTES = 256 << 10
-_BARE_WINDOW = re.compile(rb"^(\xef\xbb\xbf)?window:\s*(#|$)", re.MULTILINE)
 _IS_PATTERN = {  # for each key that holds paths
     ("input", "path"): True,
     ("input", "annotations"): True,
@@ -32,13 +31,6 @@ def read_job(make: Callable[..., T], path: str, changes: Mapping[str, Any]) -> T
             sections[name] = {"path": sections[name]}
     _anchor_paths(sections, path.rpartition("/")[0] if is_remote(path) else os.path.realpath(os.path.dirname(path)))
     sections = changed(sections, changes)
-    is_emptied = sections.get("window") is None and "window" not in changes and _BARE_WINDOW.search(text)
-    if is_emptied and sections.get("split"):
-        message = (
-            "window: it is empty, so it is not clear how `split` should deal frames out. Write `window: {}` to keep "
-            "each video's frames in one split, or remove the line to deal them out one by one."
-        )
-        raise JobError(_placed(message, path, text, {}))
     try:
         return make(**{str(name): section for name, section in sections.items()})
     except JobError as error:
@@ -75,6 +67,8 @@ def _anchor_paths(sections: dict[Any, Any], base: str) -> None:
     for (name, key), is_pattern in _IS_PATTERN.items():
         if isinstance(section := sections.get(name), dict) and key in section:
             sections[name] = section | {key: anchored(section[key], is_pattern)}
+    if "previous" in sections:
+        sections["previous"] = anchored(sections["previous"], False)
     if isinstance(augment := sections.get("augment"), dict) and isinstance(augment.get("recipe"), str):
         file, _, variable = augment["recipe"].rpartition(":")
         if file.endswith(".py"):
