@@ -1,14 +1,21 @@
 """The `augment` section of a job file. Imports no imgaug, NumPy or OpenCV."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_serializer, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
 from ..core.errors import JobError
+from ..core.settings.fields import Count, FileName, listed
+from ..core.settings.filter import Share
 from ..core.settings.section import Section
 from .spec.parse import parse_steps
 
 MAX_COPIES = 10_000
+
+
+class BalanceSettings(Section):
+    max_copies: Annotated[Count, Field(le=MAX_COPIES)] = 5
+    threshold: Annotated[Share, Field(gt=0)] | None = None  # None: the share of records that have the commonest class
 
 
 class AugmentSettings(Section):
@@ -21,6 +28,8 @@ class AugmentSettings(Section):
     rotated_boxes: Literal["corners", "ellipse"] = "corners"
     # Keypoints that change places in a mirror, by index or name. None: those whose names say left and right.
     keypoint_pairs: list[tuple[int | str, int | str]] | None = None
+    splits: Annotated[tuple[FileName, ...], BeforeValidator(listed), Field(min_length=1)] | None = None  # None: train
+    balance: BalanceSettings | None = None
 
     @property
     def recipe_file(self) -> str | None:
@@ -54,6 +63,11 @@ class AugmentSettings(Section):
             )
         return recipe
 
+    @field_validator("balance", mode="before")
+    @classmethod
+    def _balance_as_a_switch(cls, balance: object) -> object:
+        return {} if balance is True else None if balance is False else balance
+
     @field_validator("keypoint_pairs")
     @classmethod
     def _check_pairs(cls, pairs: list[tuple[int | str, int | str]] | None) -> object:
@@ -66,8 +80,13 @@ class AugmentSettings(Section):
     def _check_one_recipe(self) -> Self:
         if self.steps is not None and self.recipe is not None:
             raise JobError("augment: both `steps` and `recipe` are given. Keep one.")
-        if self.steps is None and self.recipe is None:
+        if self.steps is None and self.recipe is None and not self.balance:
             raise JobError("augment: give `steps` or `recipe`, or leave `augment` out to keep the images as they are.")
+        if self.balance and self.balance.max_copies <= self.copies:
+            raise JobError(
+                f"augment.balance.max_copies: it is {self.balance.max_copies}, and every record has {self.copies} "
+                f"copies already, so none could get more. Write `balance: {{max_copies: {self.copies * 5}}}`."
+            )
         return self
 
     @field_serializer("recipe", when_used="json")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..transforms import Augment, Decode, Read, Split, Window, Write
+from ..transforms import Augment, Classes, Decode, Filter, Read, Resize, Split, Tile, Window, Write
 from ..transforms.lineage import Input
 from .plan import Plan
 
@@ -11,11 +11,18 @@ def build(pipeline: Any, plan: Plan, input: Input, trial: Any = None) -> Any:
     """`trial` is a preview's step, which leaves most clips out before the expensive stages."""
     job = plan.job
     clips = pipeline | Read.of(input) | Decode(check_pixels=job.checks_pixels)
+    clips |= Classes.of(job.classes)
     if job.window:
         clips |= Window.of(job.window)
     if job.split:
         clips |= Split(job.split)
     if trial:
         clips |= trial
+    if job.tile:
+        clips |= Tile(**dict(job.tile))
+    if job.resize:
+        clips |= Resize(**dict(job.resize))
     clips |= Augment.of(plan.augmenter)
+    if job.filter:
+        clips |= Filter(**dict(job.filter))
     return clips | Write.of(job.output, plan.target, job.model_dump(mode="json"), plan.describe)

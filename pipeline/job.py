@@ -7,10 +7,14 @@ from typing import Any, Self
 from pydantic import ValidationError, field_validator
 
 from ..augment.settings import AugmentSettings
+from ..core.settings.classes import ClassSettings
+from ..core.settings.filter import FilterSettings
 from ..core.settings.input import InputSettings
 from ..core.settings.output import OutputSettings
+from ..core.settings.resize import ResizeSettings
 from ..core.settings.section import Section
 from ..core.settings.split import Shares
+from ..core.settings.tile import TileSettings
 from ..core.settings.window import WindowSettings
 
 
@@ -18,9 +22,13 @@ class Job(Section):
     """The sections of a job file, each as a dict. A fault in any raises JobError."""
 
     input: InputSettings
+    classes: ClassSettings | None = None
+    tile: TileSettings | None = None
+    resize: ResizeSettings | None = None
     window: WindowSettings | None = None
     augment: AugmentSettings | None = None
     split: Shares | None = None
+    filter: FilterSettings | None = None
     output: OutputSettings
 
     def __init__(self, /, **sections: Any) -> None:
@@ -44,8 +52,8 @@ class Job(Section):
 
     @property
     def checks_pixels(self) -> bool:
-        """Whether every image is decoded as it is read. Augmenting finds damage too, but too late to set it aside."""
-        return self.input.max_rejects != 0 if self.augment else self.input.check_images
+        """Whether every image is decoded as it is read. Making pixels finds damage too, but after windows are cut."""
+        return self.input.max_rejects != 0 if self.augment or self.tile or self.resize else self.input.check_images
 
     @field_validator("input", "output", mode="before")
     @classmethod

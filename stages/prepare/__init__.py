@@ -1,0 +1,1 @@
+"""What a job does to clips beside augmenting them: classes, tiles, resizing, balance and filters."""
