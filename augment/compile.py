@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..core.errors import AugbeamError, BadRecord
-from .ops import affine, blur_noise, colour, crop_pad_resize, hue, nonlinear, user_code, via_imgaug  # noqa: F401  (they fill the register)
+from .ops import affine, blur_noise, colour, crop_pad_resize, hue, label_blends, nonlinear, user_code, via_imgaug  # noqa: F401  (each registers its translators)
 from .pixels.canvas import Canvas
 from .rng import Rng, imgaug, sampler
 from .step import REGISTER, Step, Translation, combined, translates
@@ -155,13 +155,19 @@ def _cannot_move_labels(augmenter: Any, place: str) -> Step:
 
 
 def _by_imgaug(augmenter: Any, place: str) -> Step:
-    """Blends and the like show their children's work only in part, so no one place is right for what those move."""
-    for children in augmenter.get_children_lists():
-        if any(compile_step(child, place).moves for child in children):
-            name = name_of(type(augmenter))
-            return via_imgaug.unfollowable(
-                augmenter,
-                f"{place}: {name} holds a step that moves pixels, so an object can end up in two places at once. "
-                f"Put that step before or after {name}.",
-            )
-    return user_code.with_labels_shown(augmenter, place) or via_imgaug.translate(augmenter, place)
+    """Blends and the like apply their children to only part of the picture, so those must not move anything."""
+    children = [compile_step(child, place) for held in augmenter.get_children_lists() for child in held]
+    if any(child.moves for child in children):
+        name = name_of(type(augmenter))
+        return via_imgaug.unfollowable(
+            augmenter,
+            f"{place}: {name} holds a step that moves pixels, so an object can end up in two places at once. "
+            f"Put that step before or after {name}.",
+        )
+    paint = user_code.WrapperPainter(augmenter, place, _is_users) if children else via_imgaug.Painter(augmenter)
+    step = label_blends.translate(augmenter, place, paint) or Step(paint)
+    return step._replace(may_move=any(child.may_move for child in children))
+
+
+def _is_users(augmenter: Any) -> bool:
+    return translation_of(type(augmenter)).translate is user_code.translate

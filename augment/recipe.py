@@ -39,7 +39,7 @@ class Recipe:
 
     @property
     def moves_pixels(self) -> bool:
-        return self._step.moves
+        return self._step.moves or self._step.may_move
 
     def check_labelled(self) -> None:
         """Refuse a recipe that would leave boxes, masks, keypoints or layers wrong."""

@@ -14,6 +14,7 @@ class Step(NamedTuple):
     moves: bool = False  # it can change where things are, or whether they are there
     mirrors: bool = False
     refusal: str | None = None  # why it cannot be used on labelled data, with its place and the fix
+    may_move: bool = False  # a user's code, which could move things even though no trial showed it
 
 
 Translator = Callable[[Any, str], Step]  # takes the augmenter and its place in the recipe
@@ -40,4 +41,5 @@ def translates(*names: str, how: str) -> Callable[[T], T]:
 
 def combined(run: Run, children: list[Step]) -> Step:
     refusal = next((child.refusal for child in children if child.refusal), None)
-    return Step(run, any(child.moves for child in children), any(child.mirrors for child in children), refusal)
+    moves, mirrors = any(child.moves for child in children), any(child.mirrors for child in children)
+    return Step(run, moves, mirrors, refusal, any(child.may_move for child in children))

@@ -35,8 +35,9 @@ _global_generator = threading.Lock()
 class Runner:
     """Calls an augmenter with a draw's random numbers. Augmenters hold theirs, so each thread has its own copy."""
 
-    def __init__(self, augmenter: Any) -> None:
-        self._augmenter = augmenter
+    def __init__(self, augmenter: Any, adapt: Callable[[Any], None] = lambda member: None) -> None:
+        """`adapt` is called on each member of a thread's copy."""
+        self._augmenter, self._adapt = augmenter, adapt
         self._of_thread = threading.local()
         corrupts = any(isinstance(member, _corrupt._ImgcorruptAugmenterBase) for member in family(augmenter))
         self._lock = _global_generator if corrupts else contextlib.nullcontext()
@@ -50,6 +51,8 @@ class Runner:
         """Gives imgaug's batch. It may write to `pixels`."""
         if not hasattr(self._of_thread, "family"):
             self._of_thread.family = list(family(copy.deepcopy(self._augmenter)))
+            for member in self._of_thread.family:
+                self._adapt(member)
         for member in self._of_thread.family:
             member.random_state = rng.imgaug_rng(fresh_noise=isinstance(member, _NOISES + _SEEDED_NOISES))
             if isinstance(member, _SEEDED_NOISES):
@@ -75,8 +78,8 @@ def family(augmenter: Any) -> Iterator[Any]:
 class Painter:
     """Has imgaug change a picture's colours. Alpha is kept from it, and grey is shown in colour where it must be."""
 
-    def __init__(self, augmenter: Any) -> None:
-        self._runner = Runner(augmenter)
+    def __init__(self, augmenter: Any, adapt: Callable[[Any], None] = lambda member: None) -> None:
+        self._runner = Runner(augmenter, adapt)
         self._needs_colour = any(isinstance(member, _NEED_COLOUR) for member in family(augmenter))
 
     def __call__(self, canvas: Canvas, rng: Rng, **labels: Any) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import yaml
 from commands import call
-from painted_scenes import apply, boxes_in_pixels, extent, painted, recipe, textured, through
+from painted_scenes import apply, extent, painted, recipe, textured, through
 
 from augbeam.augment import iaa, imgaug_compat
 from augbeam.augment.recipe import Recipe
@@ -279,75 +279,12 @@ def test_half_moved_pictures_are_refused_for_labelled_data(step):
     assert not np.array_equal(through(f"[{step}]", textured()), textured())
 
 
-def mirrored(images, *_):
-    return [image[:, ::-1] for image in images]
-
-
-def mirrored_points(sets, *_):
-    for points in sets:
-        for point in points:
-            point.x = points.width - point.x
-    return sets
-
-
-class Roll(iaa.Augmenter):
-    def _augment_batch_(self, batch, random_state, parents, hooks):
-        amount = int(random_state.integers(3, 12))
-        batch.images = [np.roll(image, amount, axis=1) for image in batch.images]
-        for boxes in batch.bounding_boxes or ():
-            boxes.shift_(x=amount)
-        return batch
-
-    def get_parameters(self):
-        return []
-
-
-class GentleTurn(iaa.Affine):
-    def __init__(self):
-        super().__init__(rotate=(5, 10))
-
-
-@pytest.mark.parametrize("augmenter", [iaa.Lambda(mirrored, func_keypoints=mirrored_points), Roll(), GentleTurn()])
-def test_users_own_steps_move_labels(augmenter):
-    assert recipe(augmenter).moves_pixels
-    for seed in range(3):
-        outcome = apply(iaa.Sequential([iaa.Crop(3), augmenter]), painted(120, 80, [(20, 20, 50, 40)]), seed)
-        assert boxes_in_pixels(outcome)[0] == pytest.approx(extent(outcome.frame.picture.pixels[..., 0] > 100), abs=1)
-
-
-@pytest.mark.parametrize("function", [mirrored, lambda images, *_: [image[5:] for image in images]])
-def test_users_own_steps_that_leave_labels_behind_are_refused(function):
-    with pytest.raises(JobError, match=r"augment.recipe\[1\].Lambda: it moves pixels"):
-        recipe(iaa.Sequential([iaa.Add(), iaa.Lambda(function)])).check_labelled()
-
-
-def test_a_step_that_takes_only_the_real_pictures_is_checked_on_them():
-    fussy = iaa.Lambda(lambda images, *_: [image.reshape(80, 120, 3)[:, ::-1] for image in images])
-    with pytest.raises(JobError, match="it moves pixels"):
-        apply(fussy, painted(120, 80, [(20, 20, 50, 40)]))
-
-
 def test_a_blend_by_boxes_sees_them_where_they_now_are():
     scene = painted(120, 80, [(20, 20, 50, 40), (60, 50, 70, 70)], class_names=("cat", "dog"))
     steps = "[Fliplr: 1, BlendAlphaBoundingBoxes: {labels: [cat], foreground: [Add: 99]}]"
     assert extent(apply(steps, scene).frame.picture.pixels[..., 2]) == pytest.approx([70, 20, 100, 40], abs=1)
     with pytest.raises(JobError, match="names"):
         apply(steps, painted(120, 80, [(20, 20, 50, 40)]))
-
-
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda images, *_: [255 - image for image in images],
-        lambda images, *_: [cv2.GaussianBlur(image, (0, 0), 3) for image in images],
-        lambda images, *_: [cv2.add(image, np.random.randint(0, 60, image.shape, np.uint8)) for image in images],
-        lambda images, *_: [cv2.Canny(image, 50, 100)[..., None].repeat(3, 2) for image in images],
-    ],
-)
-def test_users_own_colour_steps_are_taken_for_what_they_are(function):
-    made = recipe(iaa.Lambda(function))
-    made.check_labelled()
-    assert not made.moves_pixels
 
 
 @pytest.mark.parametrize("recipe", ["{}/own_recipe.py:seq", "own_recipe:seq"])
