@@ -124,7 +124,7 @@ def rectangle(left: float, top: float, right: float, bottom: float) -> Polygon:
 
 
 def clip(polygon: Polygon, line: Sequence[float]) -> Polygon:
-    """The part of a convex polygon that is on the inner side of a line."""
+    """The part of a polygon that is on the inner side of a line. Separate pieces stay joined along the line."""
     if not polygon:
         return polygon
     a, b, c = line

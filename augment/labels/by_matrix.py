@@ -1,4 +1,7 @@
-"""Follows labels through a motion without bends. Each outline is cut by every frame on the way, and boxed once."""
+"""Moves labels through steps that are all matrices.
+
+An outline is clipped to the picture's edges after every step, and its bounding box is taken once, at the end.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,6 +16,7 @@ from ..geometry import Floats, Polygon, Warp
 from ..pixels.warp import NO_BORDER, warp_pixels
 
 _CIRCLE = [(math.cos(math.tau * n / 64), math.sin(math.tau * n / 64)) for n in range(64)]
+_PICTURE_EDGES = geometry.sides(geometry.IDENTITY, 1, 1)
 
 
 class Visible(NamedTuple):
@@ -39,7 +43,7 @@ class ByMatrix:
         # An ellipse stands for the object only where a turn makes the box's corners stick out.
         ellipse = ellipse and not all(geometry.keeps_axes(warp.matrix) for warp in self._warps)
         (a, b, c), (d, e, f), (g, h, i) = self._matrix.tolist()
-        visibles: list[Visible | None] = []
+        remains: list[Visible | None] = []
         for left, top, right, bottom in boxes.tolist():
             cutting = [
                 (p, q, r)
@@ -52,15 +56,22 @@ class ByMatrix:
                 x, y, across, down = (left + right) / 2, (top + bottom) / 2, (right - left) / 2, (bottom - top) / 2
                 outline = _cut([(x + across * cos, y + down * sin) for cos, sin in _CIRCLE], cutting)
             if not outline:
-                visibles.append(None)
+                remains.append(None)
                 continue
             moved: Polygon = [
                 ((a * x + b * y + c) / (w := g * x + h * y + i), (d * x + e * y + f) / w) for x, y in outline
             ]
             xs, ys = zip(*moved, strict=True)
             area = geometry.area(moved) * (4 / math.pi if ellipse else 1)
-            visibles.append(Visible((min(xs), min(ys), max(xs), max(ys)), visibility, area))
-        return visibles
+            remains.append(Visible((min(xs), min(ys), max(xs), max(ys)), visibility, area))
+        return remains
+
+    def polygon(self, ring: Floats) -> tuple[Floats, float]:
+        """What is left of one ring of N x 2 points, and the area that this part had, as a share of the picture."""
+        for line in (*_PICTURE_EDGES, *self._lines):
+            if len(ring) and (ring @ line[:2]).min() + line[2] < 0:
+                ring = np.reshape(_without_spikes(geometry.clip(ring.tolist(), line)), (-1, 2))
+        return geometry.project(self._matrix, ring).clip(0, self._size), geometry.area(ring.tolist())
 
     def points(self, points: Floats) -> Floats:
         """NaN for those that were cut off."""
@@ -76,7 +87,7 @@ class ByMatrix:
             return values
         matrix = self._matrix.dot(geometry.scaling(1 / width, 1 / height))
         result = np.zeros((*self._size[::-1], *values.shape[2:]), values.dtype)
-        left, top, right, bottom = self._landing(values)
+        left, top, right, bottom = self._reach(values)
         if left < right and top < bottom:
             into_part = geometry.shift(-left, -top)
             # The nudge settles ties between two nearest pixels, which rounding would settle differently on each side.
@@ -88,7 +99,7 @@ class ByMatrix:
             result[top:bottom, left:right] = part
         return result
 
-    def _landing(self, values: NDArray[Any]) -> tuple[int, int, int, int]:
+    def _reach(self, values: NDArray[Any]) -> tuple[int, int, int, int]:
         """The part of the result that a mask can reach. Most masks cover little of their picture."""
         if values.ndim > 2:
             return 0, 0, *self._size
@@ -114,6 +125,28 @@ def extent(mask: NDArray[Any]) -> tuple[int, int, int, int] | None:
 def _cuts_unit_square(line: Sequence[float]) -> bool:
     a, b, c = line
     return min(a, 0) + min(b, 0) + c < -1e-7
+
+
+def _without_spikes(ring: Polygon) -> Polygon:
+    """Clipping a concave ring can leave it running out and back along the edge, which would stretch its box."""
+
+    def is_tip(before: Sequence[float], point: Sequence[float], after: Sequence[float]) -> bool:
+        ax, ay, bx, by = before[0] - point[0], before[1] - point[1], after[0] - point[0], after[1] - point[1]
+        return abs(ax * by - ay * bx) < 1e-14 and ax * bx + ay * by > -1e-14
+
+    kept: Polygon = []
+    for point in ring:
+        while len(kept) > 1 and is_tip(kept[-2], kept[-1], point):
+            kept.pop()
+        kept.append(point)
+    while len(kept) > 2:  # where the ring closes
+        if is_tip(kept[-2], kept[-1], kept[0]):
+            kept.pop()
+        elif is_tip(kept[-1], kept[0], kept[1]):
+            kept.pop(0)
+        else:
+            return kept
+    return []
 
 
 def _cut(outline: Polygon, lines: Sequence[Sequence[float]]) -> Polygon:

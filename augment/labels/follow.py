@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.images.masks import Mask, mask_bytes, mask_pixels
+from ...core.images.masks import Mask
 from ...core.model import AREA, KEYPOINT_COUNT, VISIBILITY, Objects
 from .. import geometry
 from ..geometry import Motion, Warp
-from .by_matrix import ByMatrix, Visible, extent
+from .by_matrix import ByMatrix, Visible
 from .by_pixel_map import ByPixelMap
+from .masks import move_mask
 from .mirror import Pairs, mirror_order
 
 OUT_OF_FRAME = "out of frame"
@@ -50,10 +50,7 @@ class Follower:
         for index, (given, visible) in enumerate(zip(objects.boxes.tolist(), remains, strict=True)):
             was = (given[2] - given[0]) * (given[3] - given[1]) * motion.width * motion.height
             if objects.masks and moves_masks:
-                before = mask_pixels(objects.masks[index], motion.width, motion.height)
-                mask = self.path.carry(before)
-                if motion.stages:
-                    visible, was = self._by_mask(before, mask, visible, was)
+                mask, visible, was = self._move_mask(objects.masks[index], given, visible, was)
             reason = self._reason_to_drop(visible)
             if reason or visible is None:
                 dropped[index] = reason or OUT_OF_FRAME
@@ -61,8 +58,8 @@ class Follower:
             kept.append(index)
             boxes.append(_as_fractions(visible.box, *motion.size) if motion.stages else _as_fractions(given, 1, 1))
             area_scale.append(visible.area / was if motion.stages else 1.0)
-            if objects.masks and moves_masks:  # compressed at once, so that only one is held as pixels
-                masks.append(mask if isinstance(objects.masks[index], np.ndarray) else mask_bytes(mask, *motion.size))
+            if objects.masks and moves_masks:
+                masks.append(mask)
         left = objects.select(kept) if dropped else objects
         keypoints, order, columns = self._keypoints(left)
         scales = np.array(area_scale, np.float64)
@@ -89,28 +86,17 @@ class Follower:
             return SLIVER
         return None
 
-    def _by_mask(
-        self, before: NDArray[Any], after: NDArray[Any], by_box: Visible | None, box_area: float
-    ) -> tuple[Visible | None, float]:
-        """The visible of an object that has a mask, and the area that it had."""
-        reach, box = extent(before), extent(after)
-        if reach is None:  # an empty mask says nothing about its object
-            return by_box, box_area
-        reach_area = (reach[2] - reach[0]) * (reach[3] - reach[1])
-        count = cv2.countNonZero(before[reach[1] : reach[3], reach[0] : reach[2]])
-        was = count * self._motion.width * self._motion.height / before.size
-        (whole,) = self.path.boxes(np.array([reach]) / (before.shape[::-1] * 2), ellipse=False)
-        if whole is None or (box is None and whole.visibility < 1):
-            return None, was
-        if not whole.area * whole.visibility:
-            return whole, was
-        expected = whole.area / whole.visibility * count / reach_area
-        if box is None:  # it shrank to less than a pixel
-            left, top, right, bottom = whole.box
-            after[int((top + bottom) / 2), int((left + right) / 2)] = before.max()
-            return Visible(whole.box, 1.0, expected), was
-        area = cv2.countNonZero(after[box[1] : box[3], box[0] : box[2]])
-        return Visible(box, 1.0 if whole.visibility == 1 else min(area / expected, 1.0), area), was
+    def _move_mask(
+        self, mask: Mask, box: Sequence[float], by_box: Visible | None, box_area: float
+    ) -> tuple[Mask, Visible | None, float]:
+        """The new mask, what is left of its object, and the area that the object had."""
+        moved = move_mask(mask, self.path, self._motion)
+        if moved.old_box is None:  # an empty mask says nothing about its object
+            return moved.mask, by_box, box_area
+        visible = moved.visible
+        if visible and not _are_close(box, moved.old_box, moved.resolution):
+            visible = by_box and visible._replace(box=by_box.box)  # as when a box also holds an object's hidden parts
+        return moved.mask, visible, moved.old_area
 
     def _keypoints(self, objects: Objects) -> tuple[Any, NDArray[np.intp] | None, dict[str, NDArray[Any]]]:
         """The points, their order after a mirroring, and the objects' columns to match."""
@@ -136,6 +122,12 @@ class Follower:
                 if name.startswith("keypoint/") and name != "keypoint/text" and np.shape(column) == shape:
                     columns[name] = np.asarray(column)[:, order]
         return points, order, columns
+
+
+def _are_close(box: Sequence[float], other: Sequence[float], resolution: Sequence[float]) -> bool:
+    """Whether each edge is within a tenth of the box's size, or two pixels."""
+    slack = [max((box[axis + 2] - box[axis]) / 10, 2 / resolution[axis]) for axis in (0, 1)] * 2
+    return all(abs(one - two) <= most for one, two, most in zip(box, other, slack, strict=True))
 
 
 def _as_fractions(box: Sequence[float], width: int, height: int) -> tuple[float, float, float, float]:

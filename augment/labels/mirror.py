@@ -1,6 +1,7 @@
 """Which keypoints change places in a mirror: a left eye, flipped, is a right eye."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from ...core.errors import JobError, suggestion
@@ -25,7 +26,7 @@ def mirror_order(names: Sequence[str], count: int, pairs: Pairs | None) -> list[
     return order
 
 
-def _named_pairs(names: Sequence[str], count: int) -> Pairs:
+def _named_pairs(names: Sequence[str], count: int) -> list[tuple[int, int]]:
     spelt = [" ".join(word.lower() for word in _WORDS.findall(name)) for name in names if len(names) == count]
     pairs = []
     for index, name in enumerate(spelt):
@@ -39,6 +40,15 @@ def _named_pairs(names: Sequence[str], count: int) -> Pairs:
                 f"augment.keypoint_pairs: the recipe mirrors images, and keypoint {names[index]!r} has no partner on "
                 "the other side. List the keypoints that change places, or give [] if none do."
             )
+    paired = {index for pair in pairs for index in pair}
+    others = [name for index, name in enumerate(spelt) if index not in paired and not _ON_THE_MIDLINE.fullmatch(name)]
+    stems = Counter(re.sub(r"( (\d+|[a-z]))+$", "", name) for name in others)  # ear_1 and ear_2, or pawA and pawB
+    if pairs and (twins := [stem for stem, count in stems.items() if count > 1]):
+        found = [[names[one], names[other]] for one, other in pairs if one < other]
+        raise JobError(
+            f"augment.keypoint_pairs: the recipe mirrors images, and the names do not say whether the {twins[0]!r} "
+            f"keypoints change places. Write `keypoint_pairs: {found}`, with those added if they do."
+        )
     have_no_sides = spelt and all(_ON_THE_MIDLINE.fullmatch(name) and not name[0].isdigit() for name in spelt)
     if count > 1 and not pairs and not have_no_sides:
         raise JobError(

@@ -120,6 +120,12 @@ def test_a_flip_swaps_left_and_right(names, pairs):
     assert outcome.changes[0].keypoint_order.tolist() == [1, 0, 2]
 
 
+def test_one_named_pair_does_not_vouch_for_numbered_keypoints():
+    with pytest.raises(JobError, match=r"'ear' keypoints.*keypoint_pairs: \[\['left_eye', 'right_eye'\]\]"):
+        recipe("[Fliplr: 0.5]").check_keypoints((*EYES, "ear_1", "ear_2"), 5)
+    recipe("[Fliplr: 0.5]").check_keypoints((*EYES, "withers", "spine_1", "spine_2"), 6)
+
+
 def test_two_flips_swap_nothing():
     twice = apply("[Fliplr: 1, Fliplr: 1]", face())
     np.testing.assert_allclose(twice.frame.objects[0].keypoints, face().objects[0].keypoints)
@@ -137,9 +143,9 @@ def test_keypoints_that_cannot_be_told_apart_are_not_mirrored():
     recipe("[Fliplr: 0.5]", keypoint_pairs=[]).check_keypoints((), 17)
 
 
-@pytest.mark.parametrize("bend", ["", ", ElasticTransformation: {alpha: 1, sigma: 5}"])
-def test_a_keypoint_that_leaves_becomes_unlabelled_for_good(bend):
-    outcome = apply(f"[TranslateX: {{px: -80}}, TranslateX: {{px: 80}}{bend}]", face())
+@pytest.mark.parametrize("curve", ["", ", ElasticTransformation: {alpha: 1, sigma: 5}"])
+def test_a_keypoint_that_leaves_becomes_unlabelled_for_good(curve):
+    outcome = apply(f"[TranslateX: {{px: -80}}, TranslateX: {{px: 80}}{curve}]", face())
     np.testing.assert_allclose(outcome.frame.objects[0].keypoints[0, :, 0], [0.6, np.nan, np.nan], atol=0.004)
 
 
@@ -297,6 +303,6 @@ def test_random_recipes_keep_every_label_on_its_object(first_seed):
 
 
 @pytest.mark.parametrize(("shift", "reason"), [(-39, "sliver"), (-41, "out of frame")])
-def test_a_bent_mask_at_the_very_edge(shift, reason):
+def test_a_mask_at_the_very_edge_after_an_elastic_step(shift, reason):
     steps = f"[TranslateX: {{px: {shift}}}, ElasticTransformation: {{alpha: 0.1, sigma: 5}}]"
     assert apply(steps, with_masks(painted(200, 100, [(10, 10, 40, 40)]))).changes[0].dropped == {0: reason}
