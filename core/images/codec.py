@@ -105,10 +105,14 @@ def decode_plain_jpeg(data: bytes, channels: int, min_height: int = 0, min_width
     import simplejpeg
 
     try:
-        if simplejpeg.decode_jpeg_header(data)[2] in ("CMYK", "YCCK"):
+        height, width, stored, _ = simplejpeg.decode_jpeg_header(data, min_height, min_width)
+        if stored in ("CMYK", "YCCK"):
             return None
         space = "GRAY" if channels == 1 else "RGB"
-        pixels: NDArray[Any] = simplejpeg.decode_jpeg(data, space, min_height=min_height, min_width=min_width)
+        buffer = _misaligned(height * width * (1 if channels == 1 else 3))
+        pixels: NDArray[Any] = simplejpeg.decode_jpeg(
+            data, space, min_height=min_height, min_width=min_width, buffer=buffer
+        )
     except KeyError:  # a chroma sampling that it has no name for
         return None
     except ValueError as error:
@@ -116,6 +120,15 @@ def decode_plain_jpeg(data: bytes, channels: int, min_height: int = 0, min_width
             return None
         raise BadRecord("damaged image", f"the JPEG does not decode ({error})") from None
     return pixels
+
+
+def _misaligned(size: int) -> "NDArray[Any]":
+    """libjpeg-turbo writes aligned rows past the processor's cache, and the next step then waits on memory."""
+    import numpy as np
+
+    buffer = np.empty(size + 32, np.uint8)
+    start = (8 - buffer.__array_interface__["data"][0]) % 32
+    return buffer[start : start + size]
 
 
 def palette_of(data: bytes) -> bytes:
