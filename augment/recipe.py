@@ -20,6 +20,7 @@ from .rng import Rng, imgaug
 from .settings import AugmentSettings
 from .spec import build
 from .spec.fingerprint import fingerprint
+from .spec.limits import check_limits
 
 
 class Recipe:
@@ -64,6 +65,8 @@ class Recipe:
     def _prepare(self, try_out: bool) -> Any:
         source = self._state["source"]
         augmenter = pickle.loads(source) if isinstance(source, bytes) else build.from_steps(source, try_out)
+        if try_out and isinstance(source, bytes):
+            check_limits(augmenter, "augment.recipe")
         _sort_choices(augmenter)
         _show_malloc_a_large_block()
         self._step = compile_step(augmenter, "augment.recipe" if isinstance(source, bytes) else "augment.steps")

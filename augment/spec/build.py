@@ -22,6 +22,7 @@ from ...core.model import Frame
 from ..compile import compile_step, in_one_line, translation_of
 from ..pixels.canvas import Canvas
 from ..rng import Rng, imgaug
+from .limits import check_limits
 from .parse import Call, parse_steps
 
 iaa = imgaug.augmenters
@@ -67,6 +68,8 @@ def _construct(call: Call, try_out: bool) -> Any:
             built = kind(**arguments)
     except Exception as error:
         raise JobError(f"{call.place}: imgaug does not take these values. {in_one_line(error)}") from None
+    if try_out:
+        check_limits(built, call.place)
     if call.is_augmenter:
         built.name = call.place
         if try_out and call.name != "AssertShape":
@@ -86,6 +89,7 @@ def _try_out(augmenter: Any, place: str) -> None:
     except BadRecord as error:
         if error.__cause__ is not None:
             raise JobError(f"{place}: imgaug cannot run with these values. {in_one_line(error.__cause__)}") from None
+        raise JobError(f"{place}: on a picture of 64x48, {error.detail}.") from None
 
 
 def _has_choices(augmenter: Any) -> bool:

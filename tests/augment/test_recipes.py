@@ -100,9 +100,32 @@ def test_settings_dump_as_json():
     assert AugmentSettings(recipe="my.recipes:seq").recipe_file is None
 
 
-def test_an_absurd_size_is_refused_at_once():
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ("Resize: 1000.0", "would make the image 64000x48000"),
+        ("Pad: {px: 1000000000}", "would make the image"),
+        ("MotionBlur: {k: 50001}", "`k` can be 50,001.*The limit is 255"),
+        ("GaussianBlur: 1e5", "`sigma` can be 100,000"),
+        ("GaussianBlur: {Normal: [0, 1e5]}", "`sigma` can be"),
+        ("Cutout: {nb_iterations: [1, 1000000000]}", "`nb_iterations` can be"),
+        ("AverageBlur: {k: [[3, 3], [3, 9999]]}", "`k` can be"),
+        ("MeanShiftBlur: {spatial_radius: 9999}", "`spatial_radius` can be"),
+        ("CLAHE: {tile_grid_size_px: 50001}", "`tile_grid_size_px` can be"),
+        ("CoarseDropout: {size_px: 50001}", "`size_px` can be"),
+        ("UniformVoronoi: 1000000000", "`n_points` can be"),
+    ],
+)
+def test_an_absurd_argument_is_refused_at_once(step, message):
+    with pytest.raises(JobError, match=rf"augment.steps\[0\].{step.split(':')[0]}: .*{message}"):
+        recipe(f"[{step}]")
+
+
+def test_absurd_arguments_are_refused_in_python_recipes_too():
+    with pytest.raises(JobError, match="`k` can be 50,001"):
+        recipe(iaa.Sequential([iaa.Sometimes(0.01, iaa.MotionBlur(k=50001))]))
     with pytest.raises(BadRecord, match="96000x64000"):
-        through("[Resize: 1000.0]", textured())
+        through(iaa.Resize(1000.0), textured())
 
 
 def test_settings_import_nothing_heavy_and_a_fused_recipe_no_scipy():
