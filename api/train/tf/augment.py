@@ -1,20 +1,22 @@
 """Recipes inside a tf.data pipeline."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import tensorflow as tf
 
-from ...augment.recipe import Recipe
-from ...augment.settings import AugmentSettings
 from ...core.errors import JobError
+from ...core.hashing import hash64
 from ...core.settings.layout import BoxFormat
 from ...records.layout.box_set import BoxSet
 from ..augment_arrays import ValueRange
-from .augment_map import LiveMap
-from .boxes import BOX_FORMATS, NOTE, UNITS, BoxNote, Units, as_written, check_choice
+from ..options import BOX_FORMATS, UNITS, Units, check_choice
+from ..recipes import recipe_of
+from .augment_map import ElementAugmenter
+from .boxes import NOTE, BoxNote, as_written
 from .roles import AXES, Key, Keys, Role, Roles
+
+_AUGMENTED = "_augbeam_augmented"  # the attribute that marks a dataset which augment_dataset made
 
 
 def augment_dataset(
@@ -50,8 +52,7 @@ def augment_dataset(
         raise JobError(
             f"augment_dataset takes a tf.data.Dataset first and the recipe second, not a {type(dataset).__name__}."
         )
-    rules = {"min_visibility": min_visibility, "rotated_boxes": rotated_boxes, "keypoint_pairs": keypoint_pairs}
-    made = Recipe(AugmentSettings.checked(_source(recipe) | rules, "augment"))
+    made = recipe_of(recipe, min_visibility, rotated_boxes, keypoint_pairs)
     note: BoxNote | None = getattr(dataset, NOTE, None)
     said: dict[Role, Keys | None] = {"image": image, "boxes": boxes, "box_mask": box_mask, "masks": masks}
     said |= {"keypoints": keypoints, "per_box": per_box, "layers": layers, "keep": keep}
@@ -65,23 +66,24 @@ def augment_dataset(
             )
         roles.settle(note)
     formats = note[:2] if note else (box_format, units or "normalized")
-    augment = LiveMap(made, roles, _box_set(roles, *formats), padding, value_range, "xy" if note else keypoint_format)
+    augment = ElementAugmenter(made, roles, _box_set(roles, *formats), padding, value_range, "xy" if note else keypoint_format)
+    if seed is not None and (earlier := _earlier_calls(dataset)):  # or chained calls would share their numbers
+        seed = hash64(f"{seed} {earlier}") >> 33
     seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True)
     augmented = tf.data.Dataset.zip(seeds, dataset).map(as_written(augment), tf.data.AUTOTUNE)
     setattr(augmented, NOTE, note)
+    setattr(augmented, _AUGMENTED, True)
     return augmented
 
 
-def _source(recipe: Any) -> dict[str, Any]:
-    if hasattr(recipe, "augment_batch_") or not isinstance(recipe, list | tuple | Mapping):  # Sequential is a list too
-        return {"recipe": os.fspath(recipe) if isinstance(recipe, os.PathLike) else recipe}
-    if isinstance(recipe, Mapping):
-        return {"steps": [recipe]}
-    if recipe and all(hasattr(step, "augment_batch_") for step in recipe):
-        from ...augment import iaa
-
-        return {"recipe": iaa.Sequential(list(recipe))}
-    return {"steps": list(recipe)}
+def _earlier_calls(dataset: Any) -> int:
+    """How many calls of augment_dataset lie upstream. tf.data has no public way to a dataset's inputs."""
+    upstream, pending = {}, [dataset]
+    while pending:
+        if id(one := pending.pop()) not in upstream:
+            upstream[id(one)] = one
+            pending += one._inputs()
+    return sum(hasattr(one, _AUGMENTED) for one in upstream.values())
 
 
 def _box_set(roles: Roles, box_format: str | None, units: str) -> BoxSet | None:

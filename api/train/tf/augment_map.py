@@ -9,7 +9,7 @@ import tensorflow as tf
 from ...augment.recipe import Recipe
 from ...core.errors import DataError, JobError
 from ...records.layout.box_set import BoxSet
-from ..augment_arrays import IS_REAL, Array, Redraw, ValueRange, size_fault
+from ..augment_arrays import IS_REAL, Array, ArrayAugmenter, ValueRange, size_fault
 from .boxes import ragged_like, without_padding
 from .output_shape import Shape, output_shape
 from .parse import Tensor
@@ -18,7 +18,7 @@ from .roles import Key, Leaf, Role, Roles
 _OF_EACH_BOX: tuple[Role, ...] = ("boxes", "per_box", "masks", "keypoints")
 
 
-class LiveMap:
+class ElementAugmenter:
     """The function that is mapped over pairs of a seed and an element."""
 
     def __init__(
@@ -47,7 +47,7 @@ class LiveMap:
         if points:
             _check_keypoints(points, lead, keypoint_format, recipe)
         lists = [leaf for leaf in roles.having("per_box") if len(leaf.shape) == lead + 1]
-        self._redraw = Redraw(
+        self._augment_arrays = ArrayAugmenter(
             recipe,
             roles.axes,
             roles.image.path,
@@ -72,14 +72,14 @@ class LiveMap:
             tensors[IS_REAL] = self._is_real(given, tensors[roles.boxes.path])
         paths = list(tensors) if self._moves else [roles.image.path]
 
-        def redraw(seed: Array, *arrays: Array) -> list[Array]:
-            new = self._redraw(int(seed), dict(zip(tensors, arrays, strict=True)))
+        def augment(seed: Array, *arrays: Array) -> list[Array]:
+            new = self._augment_arrays(int(seed), dict(zip(tensors, arrays, strict=True)))
             shape = new[roles.image.path].shape[lead:]
             if any(side not in (None, found) for side, found in zip(self._size, shape, strict=False)):
                 raise DataError(size_fault([self._size, shape]))
             return [new[path] for path in paths]
 
-        outputs = tf.numpy_function(redraw, [seed, *tensors.values()], [tensors[path].dtype for path in paths], False)
+        outputs = tf.numpy_function(augment, [seed, *tensors.values()], [tensors[path].dtype for path in paths], False)
         new = dict(zip(paths, tf.nest.flatten(outputs), strict=True))
         for path, tensor in new.items():
             tensor.set_shape(self._shape_of(path, tensors[path]))

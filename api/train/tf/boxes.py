@@ -1,18 +1,11 @@
-"""Boxes as tensors: their formats, their padding and their ragged form."""
+"""Boxes as tensors: their padding and their ragged form."""
 
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, NamedTuple
 
-import numpy as np
 import tensorflow as tf
-from numpy.typing import NDArray
 
-from ...core.errors import JobError, suggestion
-from ...core.settings.layout import BoxFormat
-from ...records.layout.box_set import BoxSet
 from .parse import Tensor
 
-Units = Literal["normalized", "pixels"]
-BOX_FORMATS, UNITS = get_args(BoxFormat), get_args(Units)
 NOTE = "_augbeam_boxes"  # the attribute of a dataset that holds its BoxNote; any transformation loses it
 
 
@@ -23,20 +16,6 @@ class BoxNote(NamedTuple):
     units: str
     per_box: tuple[str, ...]
     stored_places: tuple[str, ...]  # features that point into the image, and that `load` passes on as stored
-
-
-def check_choice(argument: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise JobError(f"{argument}={value!r} is not one of {', '.join(choices)}.{suggestion(str(value), choices)}")
-
-
-def to_corners(box_format: str) -> NDArray[np.float64]:
-    """Every format is linear in the corners, so rows of boxes times this matrix are xyxy."""
-    return BoxSet(("rows",), format=box_format).read({"rows": np.eye(4).ravel()}, 1, 1)
-
-
-def from_corners(box_format: str) -> NDArray[np.float64]:
-    return np.linalg.inv(to_corners(box_format)).astype(np.float64)
 
 
 def blank(dtype: Any) -> Tensor:

@@ -5,39 +5,36 @@ from typing import Any
 
 import tensorflow as tf
 
-from ...core.errors import JobError
 from ...core.images import codec
-from .dataset_info import Contents
+from ..element_spec import ElementSpec
 from .parse import Columns, Tensor
 from .raw_pixels import BarePixels
 
 
 class Decoder:
-    def __init__(self, contents: Contents, size: tuple[int, int] | None, fit: str, channels: int | None) -> None:
-        facts = contents.images
-        self._contents, self._size, self.pads = contents, size, bool(size) and fit == "pad"
+    def __init__(self, spec: ElementSpec) -> None:
+        info, facts, options = spec.info, spec.info.images, spec.options
+        self._info, self._size, self.pads = info, options.size, bool(options.size) and options.fit != "stretch"
+        self._is_centred, self._fill = self.pads and options.fit == "letterbox", options.fill(spec.bits)
         self._formats = set(facts.seen["format"])
         self._stored = facts.height, facts.width
-        self.shape = (*(size or self._stored), channels or facts.channels or 3)
-        self.dtype = tf.uint16 if 16 in facts.seen["bits"] else tf.uint8
+        self.shape, self.dtype = spec.shape, tf.uint16 if spec.bits == 16 else tf.uint8
         is_bare = any(format.startswith("raw") for format in self._formats)
-        self._bare = BarePixels(contents, self.dtype) if is_bare else None
+        self._bare = BarePixels(info, self.dtype) if is_bare else None
         self.features = self._bare.features if self._bare else []
-        if facts.size_changes_in_a_record and not size:
-            raise JobError(f"A clip in {contents.folder} has frames of different sizes. Give size=(height, width).")
 
     def frames(self, columns: Columns) -> tuple[Tensor, Tensor]:
         """The image, or a clip's stack of them; and for each frame its height and width as stored."""
         read = self._bare.reader(columns) if self._bare else None
 
         def frame(step: Tensor) -> tuple[Tensor, Tensor]:
-            image = read(step) if read else self._decode(columns.flat(self._contents.layout.image)[step])
+            image = read(step) if read else self._decode(columns.flat(self._info.layout.image)[step])
             if image.shape[2] != self.shape[2]:
                 image = self._with_channels(image)
             image = tf.ensure_shape(image, (*self._stored, self.shape[2]))
-            return self._fitted(image, tf.shape(image)[:2], "bilinear"), tf.shape(image)[:2]
+            return self._fitted(image, tf.shape(image)[:2], "bilinear", self._fill), tf.shape(image)[:2]
 
-        if not self._contents.is_clips:
+        if not self._info.is_clips:
             image, size = frame(0)
             return image, size[None]
         pixels, sizes = _for_each(frame, columns.count, (tf.TensorSpec(self.shape, self.dtype), tf.int32))
@@ -81,14 +78,20 @@ class Decoder:
         scale = tf.reduce_min(tf.constant(self._size, tf.float64) / sides, axis=-1, keepdims=True)
         return tf.maximum(tf.cast(tf.round(sides * scale), tf.int32), 1)
 
-    def _fitted(self, image: Tensor, size: Tensor, method: str) -> Tensor:
+    def offset(self, sizes: Tensor) -> Tensor:
+        """The rows above pictures of these sizes and the columns to their left, in what is returned."""
+        return (self._size - self.extent(sizes)) // 2 if self._is_centred else tf.zeros_like(sizes)
+
+    def _fitted(self, image: Tensor, size: Tensor, method: str, fill: int = 0) -> Tensor:
         if not self._size or (self._size == self._stored and method != "nearest"):
             return image
         resized = tf.image.resize(image, self.extent(size), method, antialias=True)
         if resized.dtype != image.dtype:
             resized = tf.cast(resized + 0.5, image.dtype)
         if self.pads:
-            resized = tf.image.pad_to_bounding_box(resized, 0, 0, *self._size)
+            before = self.offset(size)
+            margins = tf.stack([before, self._size - self.extent(size) - before], 1)
+            resized = tf.pad(resized, tf.concat([margins, [[0, 0]]], 0), constant_values=fill)
         return tf.ensure_shape(resized, (*self._size, image.shape[2]))
 
     def _decode(self, data: Tensor) -> Tensor:

@@ -1,75 +1,55 @@
 """From one serialized record to the dict of tensors that `load` yields."""
 
-from collections.abc import Sequence
+import re
 
 import tensorflow as tf
 
-from ...core.errors import JobError, suggestion
 from ...records.features import IS_PADDING
-from .boxes import blank, from_corners, to_corners
-from .dataset_info import Contents, spellings
+from ..element_spec import IS_ANNOTATED, ElementSpec
+from ..options import from_corners, to_corners
+from .boxes import blank
 from .decode import Decoder
 from .parse import Columns, Tensor
 
-_IS_ANNOTATED = "region/is_annotated"
 
-
-class Elements:
+class TensorElements:
     """Labels are worked on with an axis of frames, which a single image loses at the end."""
 
-    def __init__(
-        self, contents: Contents, decoder: Decoder, box_format: str, units: str, masks: bool, features: Sequence[str]
-    ) -> None:
-        self._contents, self._decoder, self._box_format, self._units = contents, decoder, box_format, units
-        self._features, self._most = features, contents.images.most_boxes
-        self._frames: Tensor = (
-            contents.images.most_frames if contents.is_windows else contents.images.frames
-        )  # None: as many as there are
-        box_set = contents.box_set
-        for name in features:
-            if name not in contents.features:
-                raise JobError(f"{contents.folder} has no feature {name!r}.{suggestion(name, contents.features)}")
-        self._masks = box_set.masks if masks and box_set else None
-        if masks and not contents.values_for_a_box(self._masks or ""):
-            raise JobError(f"{contents.folder} has no masks. Leave out masks=True.")
-        self._points: tuple[str, ...] = ()
-        if box_set and box_set.keypoints and contents.values_for_a_box(box_set.keypoints[0]):
-            visibility = box_set.feature("keypoint/visibility") or ""
-            self._points = (*box_set.keypoints, *filter(contents.holds_numbers, [visibility]))
-        self._classes = {"boxes": contents.box_class, "images": contents.image_class}
-        self._tables = {of: _table(contents.numbers(of)) for of, (_, text) in self._classes.items() if text}
-        of_boxes = {*box_set.coordinates, *box_set.lists} - box_set.ragged.keys() if box_set else set()
-        self._per_box_features = tuple(name for name in features if name in of_boxes)
-        self.per_box = ("boxes", "labels", "masks", "keypoints", *self._per_box_features)
+    def __init__(self, spec: ElementSpec) -> None:
+        self._spec, self._info, self._decoder = spec, spec.info, Decoder(spec)
+        self._frames: Tensor = spec.frames
+        self._most, self._points, self._classes = spec.most_boxes, spec.keypoints, spec.classes
+        self._tables = {of: _table(ids) for of, ids in spec.class_ids.items()}
 
     def __call__(self, serialized: Tensor) -> dict[str, Tensor]:
-        contents, box_set = self._contents, self._contents.box_set
+        spec, info, box_set = self._spec, self._info, self._info.box_set
         names = [
-            *(*self._features, *self._decoder.features, *self._points, self._masks, IS_PADDING, _IS_ANNOTATED),
+            *(*spec.options.features, *self._decoder.features, *self._points, IS_PADDING, IS_ANNOTATED),
+            *(spec.masks, spec.is_crowd, spec.track_ids),
             *(*self._classes["boxes"], *self._classes["images"], *(box_set.coordinates if box_set else ())),
         ]
-        columns = Columns(serialized, contents, filter(None, names))
+        columns = Columns(serialized, info, filter(None, names))
         image, sizes = self._decoder.frames(columns)
         element = self._objects(columns, image, sizes) if box_set else {}
-        if contents.is_clips:
+        if info.is_clips:
             element["frame_mask"] = tf.range(self._length(columns), dtype=tf.int64) < columns.count
             if IS_PADDING in columns.lists:
                 element["frame_mask"] &= self._dense(columns.rows(IS_PADDING), columns, 1)[:, 0] < 1
-            if box_set and _IS_ANNOTATED in columns.lists:
-                flags = self._dense(columns.rows(_IS_ANNOTATED), columns, 1)[:, 0]
+            if box_set and IS_ANNOTATED in columns.lists:
+                flags = self._dense(columns.rows(IS_ANNOTATED), columns, 1)[:, 0]
                 element["is_annotated"] = (flags > 0) | tf.reduce_any(element["box_mask"], 1)
-            if self._frames != contents.images.frames:
+            if self._frames != info.images.frames:
                 image = tf.pad(image, [[0, self._frames - columns.count], [0, 0], [0, 0], [0, 0]])
             image = tf.ensure_shape(image, (self._frames, *self._decoder.shape))
         else:
             element = {name: value[0] for name, value in element.items()}
         if any(self._classes["images"]):
             element["label"] = self._class("images", lambda name: self._feature(name, columns))
-        others = {name: self._feature(name, columns) for name in self._features if name not in self._per_box_features}
+        others = {name: self._feature(name, columns) for name in spec.other_features}
         return others | element | {"image": image}
 
     def _objects(self, columns: Columns, image: Tensor, sizes: Tensor) -> dict[str, Tensor]:
-        box_set = self._contents.box_set
+        box_set = self._info.box_set
         assert box_set
         first = columns.rows(box_set.coordinates[0])
         if len(box_set.coordinates) == 4:
@@ -78,7 +58,7 @@ class Elements:
         else:
             length = box_set.row_length or 4
             if (
-                self._contents.layout.form == "rows"
+                self._info.layout.form == "rows"
                 and (steps := columns.lists.get(box_set.coordinates[0])) is not None
             ):
                 length = tf.maximum(tf.reduce_max(steps.row_lengths()), max(box_set.columns) + 1)
@@ -91,51 +71,60 @@ class Elements:
         def listed(name: str) -> Tensor:
             if name in box_set.coordinates and not box_set.coordinates[1:]:
                 return self._dense(by_box(table), columns, self._most, table.shape[1])
-            width = self._contents.values_for_a_box(name)
-            if width == 1 or (width == 0 and not name.endswith("/other_columns")) or name in self._classes["boxes"]:
+            if self._spec.is_one_for_each_box(name):
                 return self._dense(columns.rows(name), columns, self._most)
-            return self._table_by_box(columns.rows(name), counts, columns, width or None)
+            return self._table_by_box(columns.rows(name), counts, columns, self._info.values_for_a_box(name) or None)
 
-        scale = self._scale(sizes)
         corners = by_box(_converted(stored, to_corners(box_set.format)))
         boxes = self._dense(corners, columns, self._most, 4)
+        box_mask = self._dense(by_box(tf.ones(tf.shape(stored)[:1], tf.bool)), columns, self._most)
         if box_set.in_pixels:
             boxes /= tf.tile(self._for_frames(tf.cast(sizes[:, ::-1], tf.float32)), [1, 1, 2])
-        if scale is not None:
-            boxes *= tf.tile(scale, [1, 1, 2])
-        objects = {name: listed(name) for name in self._per_box_features} | {
-            "boxes": _converted(boxes, from_corners(self._box_format)),
-            "box_mask": self._dense(by_box(tf.ones(tf.shape(stored)[:1], tf.bool)), columns, self._most),
+        if not self._info.is_output:  # as the parser clips a box that overshoots by a rounding
+            boxes = tf.clip_by_value(boxes, 0.0, 1.0)
+        if placing := self._placing(sizes):
+            scale, offset = (tf.tile(pair, [1, 1, 2]) for pair in placing)
+            boxes = tf.where(box_mask[..., None], boxes * scale + offset, 0.0)
+        objects = {name: listed(name) for name in self._spec.box_features} | {
+            "boxes": _converted(boxes, from_corners(self._spec.options.box_format)),
+            "box_mask": box_mask,
         }
+        if self._spec.is_crowd:
+            objects["is_crowd"] = listed(self._spec.is_crowd) > 0
+        if self._spec.track_ids:
+            objects["track_ids"] = tf.cast(listed(self._spec.track_ids), tf.int64)
         if any(self._classes["boxes"]):
             objects["labels"] = self._class("boxes", listed)
-        if self._masks:
-            masks = self._decoder.masks(columns.rows(self._masks), sizes, image)
+        if self._spec.masks:
+            masks = self._decoder.masks(columns.rows(self._spec.masks), sizes, image)
             objects["masks"] = self._dense(masks, columns, self._most, *self._decoder.shape[:2])
         if self._points:
-            objects["keypoints"] = self._keypoints(columns, counts, scale)
+            objects["keypoints"] = self._keypoints(columns, counts, placing)
         return objects
 
-    def _keypoints(self, columns: Columns, counts: Tensor, scale: Tensor) -> Tensor:
-        width = self._contents.values_for_a_box(self._points[0])
+    def _keypoints(self, columns: Columns, counts: Tensor, placing: Tensor) -> Tensor:
+        width = self._info.values_for_a_box(self._points[0])
         x, y, *flags = (
             self._table_by_box(rows.with_values(tf.cast(rows.values, tf.float32)), counts, columns, width, float("nan"))
             for rows in map(columns.rows, self._points)
         )
         visibility = tf.where(tf.math.is_nan(flags[0]), 2.0, flags[0]) if flags else 2.0
         visibility = tf.where(tf.math.is_finite(x + y), visibility, 0.0)[..., None]
-        points = tf.stack([x, y], -1) * (1.0 if scale is None else scale[:, :, None])
+        points = tf.stack([x, y], -1)
+        if placing:
+            points = points * placing[0][:, :, None] + placing[1][:, :, None]
         return tf.concat([tf.where(visibility > 0, points, 0.0), visibility], -1)
 
-    def _scale(self, sizes: Tensor) -> Tensor:
-        """For each frame, what takes x and y from fractions of the stored picture to the units asked for."""
-        if self._units == "normalized" and not self._decoder.pads:
-            return None
-        extent = tf.cast(self._decoder.extent(sizes), tf.float32)
-        return self._for_frames((extent if self._units == "pixels" else extent / self._decoder.shape[:2])[:, ::-1])
+    def _placing(self, sizes: Tensor) -> tuple[Tensor, ...]:
+        """For each frame, the scale and offset from fractions of the stored picture to the units asked for, if any."""
+        in_pixels, decoder = self._spec.options.units == "pixels", self._decoder
+        if not in_pixels and not decoder.pads:
+            return ()
+        pairs = (tf.cast(pair, tf.float32) for pair in (decoder.extent(sizes), decoder.offset(sizes)))
+        return tuple(self._for_frames((pair if in_pixels else pair / decoder.shape[:2])[:, ::-1]) for pair in pairs)
 
     def _for_frames(self, pairs: Tensor) -> Tensor:
-        if self._frames != self._contents.images.frames:
+        if self._frames != self._info.images.frames:
             pairs = tf.pad(pairs, [[0, self._frames - tf.shape(pairs)[0]], [0, 0]], constant_values=1)
         return tf.ensure_shape(pairs, [self._frames, 2])[:, None]
 
@@ -149,8 +138,8 @@ class Elements:
 
     def _feature(self, name: str, columns: Columns) -> Tensor:
         """A feature that is not about the boxes, without an axis for its values if it never has several."""
-        is_scalar = self._contents.features[name].scalar
-        if self._contents.is_clips and columns.is_by_frame(name):
+        is_scalar = self._info.features[name].scalar
+        if self._info.is_clips and self._info.is_by_frame(name):
             dense = self._dense(columns.rows(name), columns, 1 if is_scalar else None)
         elif name in columns.lists:
             steps = columns.lists[name]
@@ -184,7 +173,12 @@ def _converted(boxes: Tensor, matrix: Tensor) -> Tensor:
     return boxes if is_same else tf.matmul(boxes, tf.constant(matrix, tf.float32))
 
 
+def _spellings(name: str) -> set[bytes]:
+    """The bytes that a name in the manifest may stand for: it spells those that are not UTF-8 like \\xe9."""
+    return {name.encode(), re.sub(rb"\\x([89a-f][0-9a-f])", lambda byte: bytes([int(byte[1], 16)]), name.encode())}
+
+
 def _table(numbers: dict[str, int]) -> Tensor:
-    ids = {spelling: id for name, id in numbers.items() for spelling in spellings(name)}
+    ids = {spelling: id for name, id in numbers.items() for spelling in _spellings(name)}
     pairs = tf.lookup.KeyValueTensorInitializer(list(ids), list(ids.values()), tf.string, tf.int64)
     return tf.lookup.StaticHashTable(pairs, -1, experimental_is_anonymous=True)

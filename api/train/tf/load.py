@@ -1,19 +1,18 @@
-"""A job's output as a tf.data.Dataset."""
+"""TFRecords as a tf.data.Dataset."""
 
-import operator
-import os
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import tensorflow as tf
 
-from ...core.errors import JobError
-from ...core.manifest import Shard
+from ...core.errors import DataError
 from ...core.settings.layout import BoxFormat
-from .boxes import BOX_FORMATS, NOTE, UNITS, BoxNote, Units, as_written, blank, check_choice, without_padding
-from .dataset_info import Contents
-from .decode import Decoder
-from .elements import Elements
+from ..element_spec import ElementSpec
+from ..find import LabelMapArgument, LayoutArgument, Paths, find_dataset
+from ..info import DatasetInfo
+from ..options import Fit, Options, Units
+from .boxes import NOTE, BoxNote, as_written, blank, without_padding
+from .elements import TensorElements
 from .parse import Tensor
 
 _SHUFFLE_BYTES = 256 << 20
@@ -21,7 +20,7 @@ _SHARDS_AT_ONCE = 16
 
 
 def load(
-    path: str | os.PathLike[str],
+    path: Paths,
     split: str | None = None,
     *,
     batch_size: int | None = None,
@@ -29,73 +28,68 @@ def load(
     shuffle: bool = False,
     seed: int | None = None,
     size: tuple[int, int] | None = None,
-    fit: Literal["stretch", "pad"] = "stretch",
+    fit: Fit = "stretch",
     channels: Literal[1, 3] | None = None,
     box_format: BoxFormat = "xyxy",
     units: Units = "normalized",
     ragged: bool = False,
     masks: bool = False,
     features: Sequence[str] = (),
+    layout: LayoutArgument = None,
+    label_map: LabelMapArgument = None,
 ) -> Any:
-    """A tf.data.Dataset with a dict for each record in the output folder at `path`.
+    """A tf.data.Dataset with a dict for each record at `path`: an output folder, or any TFRecord files.
 
-    Each has `image` and, where the data has them, `boxes`, `labels`, `box_mask`, `keypoints` and `label`. Clips have an
-    axis of frames first, and a `frame_mask`. `size` is (height, width); `features` adds stored features by name.
+    Each has `image` and, where the data has them, `boxes`, `labels`, `box_mask`, `is_crowd`, `track_ids`, `keypoints`
+    and `label`. Clips have an axis of frames first, and a `frame_mask`. `size` is (height, width); `features` adds
+    stored features by name. `layout` and `label_map` are as in a job, for records that augbeam did not write.
     """
-    check_choice("box_format", box_format, BOX_FORMATS)
-    check_choice("units", units, UNITS)
-    check_choice("fit", fit, ("stretch", "pad"))
-    if channels not in (None, 1, 3):
-        raise JobError(f"channels={channels!r}: give 1 for grey or 3 for RGB, or leave it out.")
-    if batch_size is not None and not _is_count(batch_size):
-        raise JobError(f"batch_size={batch_size!r}: give a whole number from 1, or leave it out for single records.")
-    if size is not None and not (hasattr(size, "__len__") and len(size) == 2 and all(map(_is_count, size))):
-        raise JobError(f"size={size!r}: give (height, width) in pixels, as in size=(512, 640).")
-    contents = Contents(path)
-    shards = contents.shards(split)
-    decoder = Decoder(contents, None if size is None else (int(size[0]), int(size[1])), fit, channels)
-    if batch_size and batch_size > 1 and None in decoder.shape:
-        raise JobError(
-            f"The images in {contents.folder} differ in size, so they cannot be batched as they are. "
-            "Give size=(height, width), with fit='pad' to keep their proportions."
-        )
-    elements = Elements(
-        contents, decoder, box_format, units, masks, [features] if isinstance(features, str) else features
-    )
-    dataset = _records(contents, shards, shuffle, seed).map(as_written(elements), tf.data.AUTOTUNE)
+    options = Options(batch_size, size, fit, channels, box_format, units, masks, features)
+    spec = ElementSpec(info := find_dataset(path, split, layout, label_map), options)
+    records = _records(info, shuffle, seed)
+    dataset = records.map(as_written(TensorElements(spec)), tf.data.AUTOTUNE)
+    if info.needs_parser:
+        dataset = records.map(as_written(_by_parser(spec, dataset.element_spec)), tf.data.AUTOTUNE)
     if batch_size:
         dataset = _batched(dataset, batch_size, drop_remainder)
-    if ragged and contents.box_set:
-        dataset = dataset.map(as_written(lambda element: _ragged(element, elements.per_box)))
+    if ragged and info.box_set:
+        dataset = dataset.map(as_written(lambda element: _ragged(element, spec.per_box)))
     dataset = dataset.prefetch(tf.data.AUTOTUNE)
-    layout = contents.layout
-    places = (*layout.spatial, *layout.layers, *(name for box_set in layout.box_sets for name in box_set.moved))
-    setattr(dataset, NOTE, BoxNote(box_format, units, elements.per_box, places))
+    setattr(dataset, NOTE, BoxNote(box_format, units, spec.per_box, info.positions))
     return dataset
 
 
-def class_names(path: str | os.PathLike[str]) -> dict[int, str]:
-    """The name of each id that `load` gives in `labels` or, without boxes, in `label`. Empty if none is known."""
-    contents = Contents(path)
-    numbered = {id: name for name, id in contents.numbers("boxes" if contents.box_set else "images").items()}
-    known = contents.label_map
-    if known and all(known.id_of(name) == id for id, name in numbered.items()):
-        return dict(known.names)
-    return numbered
-
-
-def _records(contents: Contents, shards: list[Shard], shuffle: bool, seed: int | None) -> Any:
-    files = [str(contents.folder / shard.file) for shard in shards]
-    count = sum(shard.records for shard in shards)
-    compression = "GZIP" if contents.manifest.compression == "gzip" else ""
+def _records(info: DatasetInfo, shuffle: bool, seed: int | None) -> Any:
+    files = [file for file in info.files if file.records]
+    paths, count = [str(file.location) for file in files], sum(file.records for file in files)
+    compression, *others = {file.compression for file in files}
+    if others:
+        raise DataError(f"The files in {info.path} are not all compressed alike. Load each kind on its own.")
     if shuffle:
-        names = tf.data.Dataset.from_tensor_slices(files).shuffle(len(files), seed)
-        records = tf.data.TFRecordDataset(names, compression, num_parallel_reads=min(len(files), _SHARDS_AT_ONCE))
-        fitting = _SHUFFLE_BYTES * count // sum(shard.bytes for shard in shards)
+        names = tf.data.Dataset.from_tensor_slices(paths).shuffle(len(paths), seed)
+        records = tf.data.TFRecordDataset(names, compression, num_parallel_reads=min(len(paths), _SHARDS_AT_ONCE))
+        fitting = _SHUFFLE_BYTES * count // sum(file.size for file in files)
         records = records.shuffle(min(count, max(fitting, 2)), seed)
     else:
-        records = tf.data.TFRecordDataset(files, compression)
+        records = tf.data.TFRecordDataset(paths, compression)
     return records.apply(tf.data.experimental.assert_cardinality(count))
+
+
+def _by_parser(spec: ElementSpec, tensors: dict[str, Any]) -> Any:
+    """A function that gives these tensors as `Dataset` makes them, in Python."""
+    from ..arrays.elements import ArrayElements
+
+    elements, dtypes = ArrayElements(spec), [tensor.dtype for tensor in tensors.values()]
+
+    def arrays(serialized: bytes) -> list[Any]:
+        element = elements(serialized)
+        return [element[name] for name in tensors]
+
+    def parse(serialized: Tensor) -> dict[str, Tensor]:
+        values = tf.nest.flatten(tf.numpy_function(arrays, [serialized], dtypes, False))
+        return {name: tf.ensure_shape(value, tensors[name].shape) for name, value in zip(tensors, values, strict=True)}
+
+    return parse
 
 
 def _batched(dataset: Any, batch_size: int, drop_remainder: bool) -> Any:
@@ -109,7 +103,3 @@ def _batched(dataset: Any, batch_size: int, drop_remainder: bool) -> Any:
 def _ragged(element: dict[str, Tensor], per_box: tuple[str, ...]) -> dict[str, Tensor]:
     is_real = element.pop("box_mask")
     return {name: without_padding(value, is_real) if name in per_box else value for name, value in element.items()}
-
-
-def _is_count(value: Any) -> bool:
-    return hasattr(value, "__index__") and not isinstance(value, bool) and operator.index(value) > 0

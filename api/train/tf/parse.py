@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from ...core.errors import DataError
 from ...core.manifest import Feature
-from .dataset_info import Contents
+from ..info import DatasetInfo
 
 Tensor: TypeAlias = Any  # TensorFlow declares no types
 
@@ -15,24 +15,17 @@ _DTYPES = {"bytes": tf.string, "int64": tf.int64, "float": tf.float32, "none": t
 
 
 class Columns:
-    def __init__(self, serialized: Tensor, contents: Contents, names: Iterable[str]) -> None:
-        self._contents, self._layout = contents, contents.layout
-        names = {*names, self._layout.image, *filter(contents.has, self._clocks())}
+    def __init__(self, serialized: Tensor, info: DatasetInfo, names: Iterable[str]) -> None:
+        self._info, self._layout = info, info.layout
+        names = {*names, self._layout.image, *filter(info.has, self._clocks())}
         stored = {one for name in names for one in self._stored_as(name)}
-        context = {name: self._spec(name, contents.context) for name in sorted(stored & contents.context.keys())}
-        lists = {name: self._spec(name, contents.lists) for name in sorted(stored & contents.lists.keys())}
-        if contents.lists:
+        context = {name: self._spec(name, info.context) for name in sorted(stored & info.context.keys())}
+        lists = {name: self._spec(name, info.lists) for name in sorted(stored & info.lists.keys())}
+        if info.lists:
             self.context, self.lists = tf.io.parse_single_sequence_example(serialized, context, lists)
         else:
             self.context, self.lists = tf.io.parse_single_example(serialized, context), {}
-        self.count = contents.images.frames or self._count_frames()  # a Python number where it is always the same
-
-    def is_by_frame(self, name: str) -> bool:
-        """Else the feature is about the whole record."""
-        box_set, form = self._contents.box_set, self._layout.form
-        if form == "stack":  # nothing says how a feature is cut, but for what the layout knows of it
-            return name == self._layout.image or bool(box_set and name in (*box_set.coordinates, *box_set.lists))
-        return name in self.lists if form == "steps" else form != "numbered" or f"0/{name}" in self.context
+        self.count = info.images.frames or self._count_frames()  # a Python number where it is always the same
 
     def flat(self, name: str) -> Tensor:
         """All the values of a feature."""
@@ -75,22 +68,22 @@ class Columns:
 
     @property
     def _prefix(self) -> str:
-        return self._contents.box_set.prefix if self._contents.box_set else ""
+        return self._info.box_set.prefix if self._info.box_set else ""
 
     def _clocks(self) -> tuple[str, ...]:
         """The timestamps of the frames and of the boxes, where these may differ."""
-        if self._layout.form != "steps" or self._contents.is_windows or not self._prefix:
+        if self._layout.form != "steps" or self._info.is_windows or not self._prefix:
             return ()
         return f"{self._layout.image.rpartition('/')[0]}/timestamp", f"{self._prefix}timestamp"
 
     def _stored_as(self, name: str) -> list[str]:
-        steps = self._contents.images.most_frames if self._layout.form == "numbered" else 0
+        steps = self._info.images.most_frames if self._layout.form == "numbered" else 0
         return [name, *(f"{step}/{name}" for step in range(steps))]
 
     def _spec(self, name: str, part: dict[str, Feature]) -> Any:
         if part[name].type not in _DTYPES:
             raise DataError(
-                f"{name!r} has different types in different records of {self._contents.folder}, so TensorFlow cannot "
-                "parse it. Write it with one type, or name it in input.layout.drop, and run the job again."
+                f"{name!r} has different types in different records of {self._info.path}, so TensorFlow cannot "
+                "parse it. Write it with one type, or name it in the layout's `drop`."
             )
         return tf.io.RaggedFeature(_DTYPES[part[name].type], row_splits_dtype=tf.int64)

@@ -6,20 +6,20 @@ import tensorflow as tf
 
 from ...core.errors import DataError
 from ...records.raw_pixels import FLAT_TENSOR, TENSOR
-from .dataset_info import Contents
+from ..info import DatasetInfo
 from .parse import Columns, Tensor
 
 
 class BarePixels:
-    def __init__(self, contents: Contents, dtype: Tensor) -> None:
-        facts, stated = contents.images, contents.layout.raw
+    def __init__(self, info: DatasetInfo, dtype: Tensor) -> None:
+        facts, stated = info.images, info.layout.raw
         formats = {TENSOR if format == FLAT_TENSOR else format for format in facts.seen["format"]}
         if len(formats) > 1 or not facts.bits or not stated:
             raise DataError(
-                f"{contents.folder} holds bare pixels that are not all stored alike ({sorted(formats)}). "
+                f"{info.path} holds bare pixels that are not all stored alike ({sorted(formats)}). "
                 "Run one job for each kind, or add `window: {size: 1}`, which writes them as PNG."
             )
-        self._contents, self._dtype, self._format = contents, dtype, formats.pop()
+        self._info, self._dtype, self._format = info, dtype, formats.pop()
         self._sides: tuple[int | str, ...] = (
             () if self._format == TENSOR else (facts.height or stated.height, facts.width or stated.width)
         )
@@ -27,7 +27,7 @@ class BarePixels:
 
     def reader(self, columns: Columns) -> Callable[[Tensor], Tensor]:
         """From the number of a frame to its pixels."""
-        name = self._contents.layout.image
+        name = self._info.layout.image
         stored = columns.rows(name) if self._format == "raw integers" else columns.flat(name)
         sides = [self._side(columns, axis) for axis in range(len(self._sides))]
 
@@ -36,7 +36,7 @@ class BarePixels:
             size = [side if isinstance(side, int) else side[step] for side in sides] or tf.unstack(
                 tf.shape(values)[:2], 2
             )
-            return tf.reshape(values, [*size, self._contents.images.channels or -1])
+            return tf.reshape(values, [*size, self._info.images.channels or -1])
 
         return read
 
@@ -57,8 +57,8 @@ class BarePixels:
         if isinstance(side, int):
             return side
         numbers = _numbers(columns.flat(side))
-        if self._contents.layout.derived.get(side) == "shape" or self._sides[0] == self._sides[1]:
-            numbers = tf.reshape(numbers, [columns.count if columns.is_by_frame(side) else 1, -1])[:, axis]
+        if self._info.layout.derived.get(side) == "shape" or self._sides[0] == self._sides[1]:
+            numbers = tf.reshape(numbers, [columns.count if self._info.is_by_frame(side) else 1, -1])[:, axis]
         return tf.broadcast_to(numbers, [columns.count])
 
 

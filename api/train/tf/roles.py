@@ -23,7 +23,7 @@ _NAMES: dict[Role, tuple[str, ...]] = {
     "count": ("num_boxes", "num_objects", "num_regions", "num_groundtruth_boxes"),
     "masks": ("masks", "instance_masks", "groundtruth_instance_masks"),
     "keypoints": ("keypoints", "groundtruth_keypoints"),
-    "per_box": ("labels", "classes", "class_ids", "area", "is_crowd", "difficult", "groundtruth_classes"),
+    "per_box": ("labels", "classes", "class_ids", "area", "is_crowd", "track_ids", "difficult", "groundtruth_classes"),
 }
 _OF_FRAMES = ("frame_mask", "is_annotated")
 _MOST_CHANNELS = 4  # beyond which a last axis may as well be the width
