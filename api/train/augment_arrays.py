@@ -7,12 +7,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ..augment.labels.follow import Change
 from ..augment.recipe import Draw, Recipe
 from ..core.errors import DataError
 from ..core.images.picture import Picture
-from ..core.model import Boxes, Frame, Objects
+from ..core.model import AREA, VISIBILITY, Boxes, Frame, Objects
 from ..records.layout.box_set import BoxSet
+from .keypoints import with_visibility
 
 Array = NDArray[Any]
 ValueRange = tuple[float, float] | Literal["any"] | None
@@ -22,7 +22,7 @@ _SLACK = 0.1  # of the image's side or the range of values: what overshoots by l
 
 
 @dataclass(frozen=True)
-class Redraw:
+class ArrayAugmenter:
     """Arrays are known by their paths. All start with the axes of the batch and the clip, where there are such."""
 
     recipe: Recipe
@@ -36,7 +36,7 @@ class Redraw:
     keypoints: str | None = None
     keypoint_step: int = 1  # -1 where y comes before x
     labels: str | None = None
-    areas: tuple[str, ...] = ()
+    area: str | None = None
 
     def __call__(self, seed: int, arrays: dict[str, Array]) -> dict[str, Array]:
         lead = arrays[self.image].shape[: self.axes.index("H")]
@@ -61,19 +61,19 @@ class Redraw:
         picture = Picture.from_pixels(self._to_levels(image))
         # Boxes that are ragged in both axes have no columns where they have no rows.
         has_table = self.box_set and any(arrays[self.box_set.coordinates[0]].shape)
-        rows, objects = self._objects(arrays, picture) if has_table else (None, None)
+        objects = (self._objects(arrays, picture),) if has_table else ()
         layers = tuple(Picture.from_pixels(_movable(arrays[path])) for path in self.layers)
         if any((layer.height, layer.width) != image.shape[:2] for layer in layers):
             raise DataError(f"The layers {list(self.layers)} are not all as high and wide as the image, {image.shape}.")
-        after, changes = draw.apply(Frame(picture, () if objects is None else (objects,), layers), step)
+        after = draw.apply(Frame(picture, objects, layers), step).frame
         new = dict(arrays)
         if after.picture is not picture:
             new[self.image] = _like(self._from_levels(after.picture.pixels), image)
         if self.recipe.moves_pixels:
             for path, layer in zip(self.layers, after.layers, strict=True):
                 new[path] = _like(layer.pixels, arrays[path])
-            if rows is not None:
-                self._write(new, rows, after.objects[0], changes[0], after.picture)
+            if has_table:
+                new |= self._rows(after.objects[0], after.picture, arrays)
         return new
 
     def _to_levels(self, image: Array) -> Array:
@@ -93,8 +93,8 @@ class Redraw:
         low, high = self.value_range
         return np.linspace(low, high, 256, dtype=np.float32).take(pixels)
 
-    def _objects(self, arrays: dict[str, Array], picture: Picture) -> tuple[NDArray[np.intp], Objects]:
-        """The rows that hold boxes, and their objects."""
+    def _objects(self, arrays: dict[str, Array], picture: Picture) -> Objects:
+        """Those of the rows that hold boxes, with every other array of the boxes as a column."""
         assert self.box_set
         path, size = self.box_set.coordinates[0], (picture.height, picture.width)
         stored = arrays[path]
@@ -109,19 +109,23 @@ class Redraw:
         is_padding = (stored == stored[:, :1]).all(axis=1) & (stored[:, 0] <= 0)
         rows = np.flatnonzero(arrays[IS_REAL] & ~is_padding)
         boxes = self._checked(self.box_set.read({path: stored[rows].ravel()}, *size), stored[rows], size)
-        solid = (boxes[:, :2] < boxes[:, 2:]).all(axis=1)
-        rows, boxes = rows[solid], boxes[solid]
-        masks = keypoints = None
-        if self.masks:
-            masks = list(_movable(arrays[self.masks][rows]))
-            if masks and masks[0].shape != size:
-                raise DataError(f"The masks in {self.masks!r} are {masks[0].shape}, and the image {size}. Resize them.")
+        columns = {self._column(name): arrays[name][rows] for name in self.fills if name != self.masks}
+        masks = list(_movable(arrays[self.masks][rows])) if self.masks else None
+        if masks and masks[0].shape != size:
+            raise DataError(f"The masks in {self.masks!r} are {masks[0].shape}, and the image {size}. Resize them.")
+        keypoints = None
         if self.keypoints:
             points = arrays[self.keypoints][rows].astype(np.float64)
             keypoints = points[..., :2][..., :: self.keypoint_step] / self._units(picture)
-            keypoints[(points[..., 2:] <= 0).any(axis=-1)] = np.nan
+            if points.shape[-1] == 3:
+                columns[VISIBILITY] = points[..., 2].clip(0)
         ids = tuple(arrays[self.labels][rows].tolist()) if self.labels else ()
-        return rows, Objects(boxes, masks, keypoints, class_ids=ids)
+        objects = Objects(boxes, masks, keypoints, class_ids=ids, columns=columns)
+        return objects.select((boxes[:, :2] < boxes[:, 2:]).all(axis=1))
+
+    def _column(self, path: str) -> str:
+        """The user's own names must not be taken for columns that the engine gives a meaning to."""
+        return AREA if path == self.area else f"/{path}"
 
     def _checked(self, boxes: Boxes, stored: Array, size: tuple[int, int]) -> Boxes:
         assert self.box_set
@@ -144,34 +148,24 @@ class Redraw:
             f"the box {stored[bad.argmax()]} {cause}"
         )
 
-    def _write(
-        self, new: dict[str, Array], rows: NDArray[np.intp], objects: Objects, change: Change, picture: Picture
-    ) -> None:
-        """The objects that are left come first, with all that goes with them; the other rows are padding."""
+    def _rows(self, objects: Objects, picture: Picture, given: dict[str, Array]) -> dict[str, Array]:
+        """The arrays of the boxes. The objects that are left come first, and the other rows are padding."""
         assert self.box_set
-        path, count, kept = self.box_set.coordinates[0], len(change.kept), rows[change.kept]
-        total = len(new[path])
-        for name, fill in self.fills.items():
-            old = new[name]
-            shape = (total, picture.height, picture.width) if name == self.masks else old.shape
-            new[name] = np.full(shape, fill, old.dtype)
-            if count:
-                new[name][:count] = objects.masks if name == self.masks else old[kept]
-        new[IS_REAL] = np.arange(total) < count
-        written: dict[str, Any] = {path: new[path][:count].ravel()}
+        path, count = self.box_set.coordinates[0], len(objects)
+        left: dict[str, Any] = {name: objects.columns.get(self._column(name)) for name in self.fills}
+        written: dict[str, Any] = {path: np.ravel(objects.columns[self._column(path)])}
         self.box_set.write(written, objects.boxes, picture.height, picture.width)
-        new[path][:count] = written[path].reshape(count, 4)
-        for name in self.areas:
-            areas = new[name][:count] * change.area_scale
-            new[name][:count] = np.rint(areas) if new[name].dtype.kind in "iu" else areas
-        if self.keypoints and objects.keypoints is not None and count:
-            points = new[self.keypoints][:count]
-            if change.keypoint_order is not None:
-                points[:] = points[:, change.keypoint_order]
-            moved = (objects.keypoints * self._units(picture))[..., :: self.keypoint_step]
-            points[..., :2] = moved
-            if points.shape[-1] == 3:
-                points[np.isnan(moved[..., 0])] = 0
+        left[path] = written[path].reshape(count, 4)
+        if self.masks:
+            left[self.masks] = np.reshape(np.array(objects.masks), (count, picture.height, picture.width))
+        if self.keypoints and objects.keypoints is not None:
+            points = (objects.keypoints * self._units(picture))[..., :: self.keypoint_step]
+            left[self.keypoints] = with_visibility(points, objects) if VISIBILITY in objects.columns else points
+        new = {IS_REAL: np.arange(len(given[path])) < count}
+        for name, rows in left.items():
+            new[name] = np.full((len(given[path]), *np.shape(rows)[1:]), self.fills[name], given[name].dtype)
+            new[name][:count] = rows
+        return new
 
     def _units(self, picture: Picture) -> tuple[int, int]:
         return (picture.width, picture.height) if self.box_set and self.box_set.in_pixels else (1, 1)

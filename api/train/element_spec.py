@@ -1,6 +1,6 @@
 """Which keys an element has, in which shapes, and from which features. `load` and `Dataset` both follow this."""
 
-from ..core.errors import JobError, suggestion
+from ..core.errors import DataError, JobError, suggestion
 from ..core.model import IS_CROWD, TRACK
 from .info import DatasetInfo
 from .options import Options
@@ -55,5 +55,7 @@ class ElementSpec:
         for name in options.features:
             if name not in info.features:
                 raise JobError(f"{info.path} has no feature {name!r}.{suggestion(name, info.features)}")
+            if info.features[name].type == "mixed":
+                raise DataError(f"{name!r} has different types in different records of {info.path}. Leave it out.")
         if options.masks and not (info.box_set and info.values_for_a_box(info.box_set.masks or "")):
             raise JobError(f"{info.path} has no masks. Leave out masks=True.")

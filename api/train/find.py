@@ -33,7 +33,9 @@ def find_dataset(path: Paths, split: str | None, layout: LayoutArgument, label_m
         if layout is None and label_map is None:
             return _output(folder, split)
         if manifests.find_manifest(folder):
-            raise JobError(f"{folder} is an output, whose manifest says how to read it. Leave out layout and label_map.")
+            raise JobError(
+                f"{folder} is an output, whose manifest says how to read it. Leave out layout and label_map."
+            )
     from .scan import scan
 
     parser = Parser(_layout(layout))
@@ -41,7 +43,7 @@ def find_dataset(path: Paths, split: str | None, layout: LayoutArgument, label_m
 
 
 def paths_in(path: Paths) -> list[str]:
-    paths = list(path) if isinstance(path, list | tuple) else [path]
+    paths: list[Any] = list(path) if isinstance(path, list | tuple) else [path]
     if not paths or not all(isinstance(one, str | os.PathLike) for one in paths):
         raise JobError(f"path={path!r}: give a folder, a file or a glob, or a list of them.")
     return [os.fspath(one) for one in paths]
@@ -85,7 +87,7 @@ def _check_format(folder: Location, manifest: Manifest) -> None:
         "yolo": f"Ultralytics reads it: give it {folder / 'data.yaml'}",
         "coco": f"pycocotools and torchvision's CocoDetection read it: give them a file in {folder / 'annotations'}",
     }
-    if (format := manifest.output_format) in readers:
+    if (format := getattr(manifest, "output_format", "")) in readers:
         raise JobError(
             f"{folder} is a {format.upper()} output, not TFRecords. {readers[format]}. "
             "Or run a job from it with `output.format: tfrecord`."
@@ -113,7 +115,7 @@ def _record_files(paths: list[str], split: str | None) -> list[FileInfo]:
         try:
             root, found = search_path(path, _locate)
         except JobError as error:
-            raise JobError(str(error).replace("input.path", "path")) from None
+            raise DataError(f"{path} is not an output folder, and {str(error).removeprefix('input.path: ')}") from None
         if not (files := record_files(found, _locate(root or "/"))):
             raise DataError(
                 f"{path} is not an output folder, and holds no TFRecords. Run a job to make them from images or video."

@@ -291,3 +291,16 @@ def test_a_recipe_that_labels_cannot_follow_is_refused():
 def test_what_may_be_one_box_is_not_passed_on_unmoved(element):
     with pytest.raises(JobError, match="not clear whether"):
         augment_dataset(of(element), FLIP)
+
+
+@pytest.mark.parametrize(
+    "between", [lambda dataset: dataset, lambda dataset: dataset.map(tf.identity).batch(1).unbatch()]
+)
+def test_chained_calls_with_one_seed_are_independent(between):
+    def flips():
+        once = augment_dataset(of(IMAGE).repeat(200), [{"Fliplr": 0.5}], seed=0)
+        twice = augment_dataset(between(once), [{"Fliplr": 0.5}], seed=0)
+        return [not np.array_equal(image, IMAGE) for image in twice.as_numpy_iterator()]
+
+    assert 70 < sum(flips()) < 130  # with shared numbers, the second flip would always undo the first
+    assert flips() == flips()

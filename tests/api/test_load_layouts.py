@@ -1,4 +1,4 @@
-"""Whatever a job writes, `load` reads: checked against painted objects and the pixels that went in."""
+"""Whatever a job writes, `load` and `Dataset` read alike: checked against painted objects and the input pixels."""
 
 import base64
 import io
@@ -12,9 +12,10 @@ from kit import COLOURS, HEIGHT, WIDTH, example, floats, ints, sequence, strings
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from public_data import public
+from readers import read_both
 
 import augbeam
-from augbeam.train.tf.load import class_names
+from augbeam import class_names
 
 OBJECTS = {"red": (10, 8, 34, 30), "blue": (50, 30, 86, 58)}
 PIXELS = kit.painted(OBJECTS)
@@ -25,7 +26,7 @@ MIRROR = {"steps": [{"Fliplr": 1.0}]}
 
 
 def loaded(output, by=None, **options):
-    elements = list(augbeam.load(output.folder, **options).as_numpy_iterator())
+    elements = read_both(output.folder, **options)
     return sorted(elements, key=by) if by else elements
 
 
@@ -94,6 +95,15 @@ def test_boxes_under_a_prefix_of_their_own(tmp_path, window):
     (one,) = loaded(kit.run(tmp_path, [record], window=window))
     assert_allclose(one["boxes"].reshape(2, 4), FRACTIONS, atol=1e-6)
     assert one["labels"].ravel().tolist() == [4, 5]
+
+
+@pytest.mark.parametrize("name", WITH_BOXES)
+def test_records_from_elsewhere_need_no_job(tmp_path, name):
+    record, layout = WITH_BOXES[name]
+    (one,) = read_both(kit.write(tmp_path / "a.tfrecord", [record]), layout=layout, units="pixels")
+    assert_array_equal(one["image"], PIXELS)
+    assert_covers(one["image"], one["boxes"], OBJECTS, within=0.01)
+    assert one["labels"].tolist() == [1, 3]
 
 
 def test_ids_of_mixed_types_are_refused_and_not_left_out(tmp_path):
@@ -216,10 +226,11 @@ PICTURES = {
 @pytest.mark.parametrize("name", PICTURES)
 def test_pixels_come_out_as_they_went_in(tmp_path, name):
     records = [{"image/encoded": data, "image/class/label": n} for n, (data, _) in enumerate(PICTURES[name])]
-    dataset = augbeam.load(kit.run(tmp_path, records).folder)
+    output = kit.run(tmp_path, records)
+    dataset = augbeam.load(output.folder)
     assert dataset.element_spec.keys() == {"image", "label"}
     assert dataset.element_spec["image"].shape.is_fully_defined()
-    for one in dataset.as_numpy_iterator():
+    for one in loaded(output) + read_both(tmp_path / "in"):
         assert_array_equal(one["image"], PICTURES[name][one["label"]][1], strict=True)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.errors import BadRecord
 from ...core.images.masks import mask_pixels
+from ...core.images.picture import Picture
 from ...core.model import IS_CROWD, OTHER_LABEL, TRACK, Frame, Objects, Origin
 from ...core.values import UNTYPED, Features, Values, texts
 from ...records.example import Record
@@ -39,9 +40,7 @@ class ArrayElements:
         """Raises BadRecord."""
         spec, record = self._spec, decode_one(serialized)
         parsed = self._info.parser.parse(record)
-        frames = [
-            self._frame(frame, parsed, step, draw) for step, frame in enumerate(to_frames(parsed, _NO_ORIGIN))
-        ]
+        frames = [self._frame(frame, parsed, step, draw) for step, frame in enumerate(to_frames(parsed, _NO_ORIGIN))]
         element = self._clip(frames, record, parsed) if self._info.is_clips else frames[0]
         if any(spec.classes["images"]):
             element["label"] = self._label(record, parsed)
@@ -50,7 +49,8 @@ class ArrayElements:
     def _frame(self, frame: Frame, parsed: ParsedRecord, step: int, draw: "Draw | None") -> Element:
         spec, options = self._spec, self._options
         place = placement(frame.picture, options)
-        objects = self._objects(frame, parsed, place)
+        stored_objects = self._objects(frame, parsed)
+        objects = self._prepared(stored_objects, frame.picture, place)
         picture = converted(scaled(frame.picture, place), spec.shape[2], spec.bits)
         if draw:
             after = draw.apply(Frame(picture, (objects,)), step).frame
@@ -60,21 +60,25 @@ class ArrayElements:
         if not self._info.box_set:
             return {"image": image}
         stored = parsed.frames[step].features
-        features = {name: self._box_feature(name, stored, objects) for name in spec.box_features}
+        features = {name: self._box_feature(name, stored, len(stored_objects), objects) for name in spec.box_features}
         return features | self._labels(objects, place, *image.shape[:2]) | {"image": image}
 
-    def _objects(self, frame: Frame, parsed: ParsedRecord, place: Placement) -> Objects:
-        """Those of the dataset's set of boxes that have an area, with their masks as pixels or without any."""
+    def _objects(self, frame: Frame, parsed: ParsedRecord) -> Objects:
+        """Those of the dataset's set of boxes."""
         wanted = self._info.box_set
-        sets = zip(parsed.layout.box_sets, frame.objects, strict=True)
-        objects = next((own for one, own in sets if wanted and one.coordinates == wanted.coordinates), _NO_OBJECTS)
+        for box_set, objects in zip(parsed.layout.box_sets, frame.objects, strict=True):
+            if wanted and box_set.coordinates == wanted.coordinates:
+                return objects
+        return _NO_OBJECTS
+
+    def _prepared(self, objects: Objects, picture: Picture, place: Placement) -> Objects:
+        """Those that have an area, with their masks as pixels or without any."""
         if objects.masks is not None:
-            size = frame.picture.width, frame.picture.height
-            masks = [scaled_mask(mask_pixels(mask, *size), place) for mask in objects.masks if self._spec.masks]
+            wanted = objects.masks if self._spec.masks else ()
+            masks = [scaled_mask(mask_pixels(mask, picture.width, picture.height), place) for mask in wanted]
             objects = replace(objects, masks=masks or None)
         if self._spec.box_features:
-            rows = np.column_stack([np.arange(len(objects)), np.full(len(objects), len(objects))])
-            objects = replace(objects, columns={**objects.columns, _ROW: rows})
+            objects = replace(objects, columns={**objects.columns, _ROW: np.arange(len(objects))})
         if self._info.needs_parser:
             objects = objects.select((objects.boxes[:, :2] < objects.boxes[:, 2:]).all(axis=1))
         return objects
@@ -117,18 +121,22 @@ class ArrayElements:
             return [id if id >= 0 else named.get(name, -1) for id, name in zip(stored, names, strict=True)]
         return ids
 
-    def _box_feature(self, name: str, stored: Features, objects: Objects) -> Array:
-        """Its stored values for the boxes that are left. A column that a recipe updates, such as `area`, is updated."""
-        assert self._info.box_set
-        dtype, values = self._dtype(name), stored.get(name, UNTYPED)
+    def _box_feature(self, name: str, stored: Features, count: int, objects: Objects) -> Array:
+        """Of its values for `count` stored boxes, those of the objects that are left. A recipe updates `area`."""
+        box_set, dtype, values = self._info.box_set, self._dtype(name), stored.get(name, UNTYPED)
+        assert box_set
         table = np.empty((0, 0), dtype)
         if len(objects) and len(values):
-            rows, count = objects.columns[_ROW][:, 0], objects.columns[_ROW][0, 1]
-            column = objects.columns.get(self._info.box_set.column_names.get(name, ""))
-            table = np.array(values, dtype).reshape(count, -1)[rows] if column is None else column.reshape(len(rows), -1)
+            rows = objects.columns[_ROW]
+            column = objects.columns.get(box_set.column_names.get(name, ""))
+            table = (
+                np.array(values, dtype).reshape(count, -1)[rows] if column is None else column.reshape(len(rows), -1)
+            )
         if self._spec.is_one_for_each_box(name):
             return stacked(list(table), dtype, (self._spec.most_boxes, 1))[:, 0]
-        width = self._info.values_for_a_box(name) or self._info.box_set.row_length
+        width = self._info.values_for_a_box(name) or None
+        if name in box_set.coordinates:
+            width = box_set.row_length or max(table.shape[1], max(box_set.columns) + 1)
         return stacked(list(table), dtype, (self._spec.most_boxes, width))
 
     def _clip(self, frames: list[Element], record: Record, parsed: ParsedRecord) -> Element:

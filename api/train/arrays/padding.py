@@ -24,7 +24,7 @@ def stacked(parts: Sequence[Array], dtype: DTypeLike, shape: Sequence[int | None
     array = blank((shape[0] or len(parts), *inner), dtype)
     for step, part in enumerate(parts[: len(array)]):
         region = tuple(slice(min(sides)) for sides in zip(part.shape, inner, strict=True))
-        array[(step, *region)] = part[region] if region else part[()]
+        array[step, ...][region] = part[region]
     return array
 
 

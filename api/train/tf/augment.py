@@ -66,7 +66,9 @@ def augment_dataset(
             )
         roles.settle(note)
     formats = note[:2] if note else (box_format, units or "normalized")
-    augment = ElementAugmenter(made, roles, _box_set(roles, *formats), padding, value_range, "xy" if note else keypoint_format)
+    augment = ElementAugmenter(
+        made, roles, _box_set(roles, *formats), padding, value_range, "xy" if note else keypoint_format
+    )
     if seed is not None and (earlier := _earlier_calls(dataset)):  # or chained calls would share their numbers
         seed = hash64(f"{seed} {earlier}") >> 33
     seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True)

@@ -59,7 +59,7 @@ class ElementAugmenter:
             keypoints=points.path if points else None,
             keypoint_step=-1 if keypoint_format == "yx" else 1,
             labels=next((leaf.path for leaf in lists if "label" in leaf.name and leaf.spec.dtype.is_integer), None),
-            areas=tuple(leaf.path for leaf in lists if leaf.name == "area"),
+            area=_area(lists),
         )
         self._size = output_shape(recipe, roles, value_range)
 
@@ -163,6 +163,13 @@ def _check_keypoints(points: Leaf, lead: int, keypoint_format: str | None, recip
     if keypoint_format not in ("xy", "yx"):
         raise JobError(f"Say which comes first in {points}: keypoint_format='xy', as augbeam.load gives them, or 'yx'.")
     recipe.check_keypoints((), points.shape[-2] or 1 << 16)
+
+
+def _area(lists: list[Leaf]) -> str | None:
+    paths = [leaf.path for leaf in lists if leaf.name == "area"]
+    if paths[1:]:
+        raise JobError(f"{paths} could each be the boxes' area, and only one is rescaled. Rename or remove the others.")
+    return paths[0] if paths else None
 
 
 def _fill(leaf: Leaf, padding: float | Mapping[Key, Any] | None, role: Role) -> Any:

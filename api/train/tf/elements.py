@@ -57,10 +57,7 @@ class TensorElements:
             stored = tf.stack([tf.cast(columns.flat(name), tf.float32) for name in box_set.coordinates], 1)
         else:
             length = box_set.row_length or 4
-            if (
-                self._info.layout.form == "rows"
-                and (steps := columns.lists.get(box_set.coordinates[0])) is not None
-            ):
+            if self._info.layout.form == "rows" and (steps := columns.lists.get(box_set.coordinates[0])) is not None:
                 length = tf.maximum(tf.reduce_max(steps.row_lengths()), max(box_set.columns) + 1)
             counts, table = first.row_lengths() // length, tf.reshape(first.values, [-1, length])
             stored = tf.cast(tf.gather(table, box_set.columns, axis=1), tf.float32)

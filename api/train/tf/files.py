@@ -14,7 +14,9 @@ from ...core.storage.location import FileInfo, LocalFile, Location, in_parallel
 
 def locate(address: str) -> Location:
     if (scheme := address.partition("://")[0]) not in tf.io.gfile.get_registered_schemes():
-        raise JobError(f"This TensorFlow cannot read {scheme}:// paths. Install a plug-in for them, or copy {address} here.")
+        raise JobError(
+            f"This TensorFlow cannot read {scheme}:// paths. Install a plug-in for them, or copy {address} here."
+        )
     return _TensorFlowFile(address.rstrip("/"))
 
 
