@@ -26,8 +26,8 @@ import augbeam
 
 from .inputs import CORNERS, Input
 
-INPUTS = [Input(120, 224, 224, files=1), Input(48, 640, 480, files=1), Input(12, 1920, 1080, files=1)]
-TURNS = 7
+INPUTS = [Input(120, 224, 224, files=1), Input(48, 640, 480, files=1), Input(16, 1920, 1080, files=1)]
+BOXES, TURNS = Input.boxes, 9
 STEPS = [
     {"Fliplr": 0.5},
     {"Affine": {"rotate": [-15, 15], "scale": [0.9, 1.2], "translate_percent": [-0.1, 0.1]}},
@@ -47,6 +47,8 @@ def same_steps() -> list[Any]:
 
 
 class ByHand:
+    """Boxes are padded, as `Dataset` pads them, so that a DataLoader can batch them."""
+
     def __init__(self, file: Path, steps: list[Any]) -> None:
         boxes = albumentations.BboxParams("albumentations", label_fields=["labels"])
         self._file, self._transform = str(file), albumentations.Compose(steps, boxes) if steps else None
@@ -58,7 +60,10 @@ class ByHand:
                 "bboxes": np.stack([record[f"image/object/bbox/{corner}"] for corner in CORNERS], 1),
                 "labels": record["image/object/class/label"],
             }
-            yield self._transform(**sample) if self._transform else sample
+            sample = self._transform(**sample) if self._transform else sample
+            count, boxes, labels = len(sample["labels"]), np.zeros((BOXES, 4), np.float32), np.full(BOXES, -1)
+            boxes[:count], labels[:count] = sample["bboxes"], sample["labels"]
+            yield {"image": sample["image"], "boxes": boxes, "labels": labels}
 
 
 def compare(title: str, count: int, *sides: Iterable[Any]) -> None:
@@ -77,9 +82,13 @@ def main(only: str = "") -> None:
     for source in INPUTS:
         with tempfile.TemporaryDirectory() as temporary:
             file = source.write(Path(temporary) / "in") / "0.tfrecord"
+            crop = albumentations.RandomResizedCrop(
+                (source.height, source.width), (0.64, 1), (aspect := source.width / source.height, aspect)
+            )
             cases: dict[str, tuple[dict[str, Any], list[Any]]] = {
                 "no recipe": ({}, []),
                 "recipe": ({"recipe": STEPS}, same_steps()),
+                "recipe with a crop": ({"recipe": [{"Crop": {"percent": [0, 0.1]}}, *STEPS]}, [crop, *same_steps()]),
             }
             if source.width > 640:
                 fit = [albumentations.LongestMaxSize(640, interpolation=cv2.INTER_AREA), *same_steps()]

@@ -87,7 +87,7 @@ def _check_format(folder: Location, manifest: Manifest) -> None:
         "yolo": f"Ultralytics reads it: give it {folder / 'data.yaml'}",
         "coco": f"pycocotools and torchvision's CocoDetection read it: give them a file in {folder / 'annotations'}",
     }
-    if (format := getattr(manifest, "output_format", "")) in readers:
+    if (format := manifest.output_format) in readers:
         raise JobError(
             f"{folder} is a {format.upper()} output, not TFRecords. {readers[format]}. "
             "Or run a job from it with `output.format: tfrecord`."
@@ -106,11 +106,11 @@ def _check_split(path: str, split: str | None, splits: list[str]) -> None:
 def _record_files(paths: list[str], split: str | None) -> list[FileInfo]:
     """Those of one split, where the files' names tell of several."""
     from ..sources.base import name_from
-    from ..sources.folder.match_images import split_word
     from ..sources.patterns import in_order, search_path
-    from ..sources.record_files import record_files
+    from ..sources.record_files import check_numbered_sets, record_files, stated_splits
+    from ..sources.stated_splits import split_named
 
-    splits: dict[FileInfo, str | None] = {}
+    named: dict[FileInfo, str] = {}
     for path in paths:
         try:
             root, found = search_path(path, _locate)
@@ -120,13 +120,16 @@ def _record_files(paths: list[str], split: str | None) -> list[FileInfo]:
             raise DataError(
                 f"{path} is not an output folder, and holds no TFRecords. Run a job to make them from images or video."
             )
-        splits |= {file: split_word(name_from(root, file.location)) for file in files}
-    if split == ALL_SPLITS or (split is None and len(set(splits.values())) == 1):
-        return in_order(splits)
-    names = sorted(set(filter(None, splits.values())), key=lambda name: (name != "train", name))
-    wanted = split and (split_word(split) or split)
+        named |= {file: name_from(root, file.location) for file in files}
+    files = in_order(named)
+    check_numbered_sets(files, [_locate(path).path for path in paths])
+    splits = stated_splits(files, [named[file] for file in files])
+    names = sorted(set(filter(None, splits)), key=lambda name: (name != "train", name))
+    if split == ALL_SPLITS or (split is None and len(set(splits)) == 1):
+        return files
+    wanted = split if split is None or split in names else split_named(split) or split
     _check_split(", ".join(paths), wanted, names)
-    return in_order(file for file, own in splits.items() if own == wanted)
+    return [file for file, own in zip(files, splits, strict=True) if own == wanted]
 
 
 def _layout(layout: LayoutArgument) -> Any:

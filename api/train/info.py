@@ -50,10 +50,6 @@ class DatasetInfo:
         self.box_set: BoxSet | None = sets[0] if self.images.most_boxes else None
 
     @property
-    def is_output(self) -> bool:
-        return self.classes_read is not None
-
-    @property
     def positions(self) -> tuple[str, ...]:
         """The features that point into the image. As stored, they are wrong once pixels have moved."""
         layout = self.layout

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from ..core.errors import BadRecord, DataError, JobError, suggestion
 from ..core.label_map import LabelMap
 from ..core.manifest import RecordLayout
@@ -12,6 +14,7 @@ from ..records.example import Record
 from ..records.features import FrameFeatures, ParsedRecord
 from ..records.layout.detect import without_step
 from ..records.layout.find_boxes import matching
+from ..records.layout.split_frames import cut
 from ..records.one_example import decode_one
 from ..records.parser import Parser
 from ..records.tfrecord import Damage, read_records
@@ -28,7 +31,7 @@ def scan(path: str, found: Sequence[FileInfo], parser: Parser, label_map: LabelM
         for record, parsed in _parsed(location, compression, parser):
             count += 1
             facts.count(record, parsed.frames, parsed.layout.outline)
-            needs_parser = needs_parser or any(map(_needs_parser, parsed.frames))
+            needs_parser = needs_parser or _needs_parser(record, parsed)
             classes.update(pair for frame in parsed.frames for pair in _classes(frame))
         files.append(RecordFile(location, size, count, compression))
     if not facts.layouts:
@@ -58,9 +61,14 @@ def _parsed(location: Location, compression: str, parser: Parser) -> Iterator[tu
                 raise bad_record(location, number, fault) from None
 
 
-def _needs_parser(frame: FrameFeatures) -> bool:
-    """Whether its picture must be turned upright, or a box without area be left out, as a job would do."""
-    return frame.as_shown or not all((boxes[:, :2] < boxes[:, 2:]).all() for boxes in frame.boxes)
+def _needs_parser(record: Record, parsed: ParsedRecord) -> bool:
+    """Whether a job would turn a picture upright, clip a box, or leave out one that has no area."""
+    for frame, stored in zip(parsed.frames, cut(record, parsed.layout).frames, strict=True):
+        for box_set, boxes in zip(parsed.layout.box_sets, frame.boxes, strict=True):
+            as_stored = box_set.read(stored, frame.image.height, frame.image.width)
+            if not (np.array_equal(boxes, as_stored) and (boxes[:, :2] < boxes[:, 2:]).all()):
+                return True
+    return any(frame.as_shown for frame in parsed.frames)
 
 
 def _classes(frame: FrameFeatures) -> Iterator[tuple[int, str]]:

@@ -1,8 +1,9 @@
 """TFRecords by index, as NumPy arrays."""
 
+import collections
 import operator
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -13,13 +14,15 @@ from ...core.settings.layout import BoxFormat
 from ..element_spec import ElementSpec
 from ..find import LabelMapArgument, LayoutArgument, Paths, find_dataset, paths_in
 from ..options import Fit, Options, Units
-from .elements import ArrayElements, Element
+from .elements import ArrayElements, Element, StoredClip
 from .index import RecordIndex
 from .padding import stacked, without_padding
 from .seeds import Seeds
 
 if TYPE_CHECKING:  # without a recipe, imgaug is not imported
     from ...augment.recipe import Recipe
+
+_PARSED_BYTES = 1 << 20
 
 
 class Dataset:
@@ -84,24 +87,59 @@ class Dataset:
         return whole + (rest > 0 and not self._drop_remainder)
 
     def __getitem__(self, index: int) -> Element:
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Element]:
+        """A DataLoader asks for a batch's elements through this."""
         if self._shuffle:
             raise JobError("shuffle=True shuffles a `for` loop over the dataset. Give it to the DataLoader instead.")
-        if not -len(self) <= operator.index(index) < len(self):
-            raise IndexError(f"{index} is out of range for a dataset of {len(self):,} elements")
-        return self._element(range(len(self._index)), operator.index(index) % len(self))
+        valid = range(len(self))
+        try:
+            checked = [valid[operator.index(index)] for index in indices]
+        except IndexError:
+            raise IndexError(f"{max(indices, key=abs)} is out of range for {len(self):,} elements") from None
+        return list(self._elements_at(checked, range(len(self._index))))
 
     def __iter__(self) -> Iterator[Element]:
         order: Any = range(len(self._index))
         if self._shuffle:
             order = np.random.default_rng(hash64(f"{self._seed} {self._epoch}")).permutation(len(order)).tolist()
             self._epoch += 1
-        return (self._element(order, index) for index in range(len(self)))
+        return self._elements_at(range(len(self)), order)
 
-    def _element(self, order: Sequence[int], index: int) -> Element:
+    def _elements_at(self, indices: Iterable[int], order: Sequence[int]) -> Iterator[Element]:
+        elements: Iterator[Element]
         if count := self._spec.options.batch_size:
-            element = _batch([self._read(number) for number in order[index * count : (index + 1) * count]])
+            elements = (_batch(list(self._read(order[index * count : (index + 1) * count]))) for index in indices)
         else:
-            element = self._read(order[index])
+            elements = self._read(order[index] for index in indices)
+        return map(self._finished, elements) if self._ragged or self._spec.options.features else elements
+
+    def _read(self, numbers: Iterable[int]) -> Iterator[Element]:
+        """Records are parsed a few at a time: a decode between two would push the parser out of the CPU's cache."""
+        parsed, size = collections.deque[tuple[int, StoredClip]](), 0
+        for number in numbers:
+            try:
+                parsed.append((number, self._elements.parse(data := self._index.read(number))))
+            except BadRecord as fault:
+                raise self._index.explain(number, fault) from None
+            if (size := size + len(data)) >= _PARSED_BYTES:
+                yield from self._decoded(parsed)
+                size = 0
+        yield from self._decoded(parsed)
+
+    def _decoded(self, parsed: collections.deque[tuple[int, StoredClip]]) -> Iterator[Element]:
+        """Empties `parsed` as it goes, since a picture holds on to its pixels."""
+        while parsed:
+            number, clip = parsed.popleft()
+            try:
+                yield self._elements.element(
+                    clip, self._recipe.draw(self._seeds.next(number)) if self._recipe else None
+                )
+            except BadRecord as fault:
+                raise self._index.explain(number, fault) from None
+
+    def _finished(self, element: Element) -> Element:
         is_real = element.pop("box_mask", None) if self._ragged else None
         for name, value in element.items():
             if is_real is not None and name in self._spec.per_box:
@@ -109,13 +147,6 @@ class Dataset:
             elif value.dtype == object:  # PyTorch collates lists of bytes, and not arrays of them
                 element[name] = value.tolist()
         return element
-
-    def _read(self, number: int) -> Element:
-        try:
-            draw = self._recipe.draw(self._seeds.next(number)) if self._recipe else None
-            return self._elements(self._index.read(number), draw)
-        except BadRecord as fault:
-            raise self._index.explain(number, fault) from None
 
 
 def _batch(elements: list[Element]) -> Element:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...augment import geometry
 from ...augment.pixels.resample import Resampling
+from ...augment.pixels.threads import one_thread
 from ...core.images.picture import Picture
 from ..options import Options
 from .padding import Array
@@ -45,7 +46,8 @@ def scaled(picture: Picture, place: Placement) -> Picture:
     interpolation = cv2.INTER_AREA if min(across, down) < _AVERAGED_BELOW else cv2.INTER_LINEAR
     resampling = Resampling(picture.width, picture.height)
     resampling.add(geometry.Warp(geometry.scaling(across, down), place.width, place.height), interpolation, None)
-    return Picture.from_pixels(resampling.apply(picture))
+    with one_thread:
+        return Picture.from_pixels(resampling.apply(picture))
 
 
 def scaled_mask(mask: Array, place: Placement) -> Array:

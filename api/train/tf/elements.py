@@ -77,8 +77,6 @@ class TensorElements:
         box_mask = self._dense(by_box(tf.ones(tf.shape(stored)[:1], tf.bool)), columns, self._most)
         if box_set.in_pixels:
             boxes /= tf.tile(self._for_frames(tf.cast(sizes[:, ::-1], tf.float32)), [1, 1, 2])
-        if not self._info.is_output:  # as the parser clips a box that overshoots by a rounding
-            boxes = tf.clip_by_value(boxes, 0.0, 1.0)
         if placing := self._placing(sizes):
             scale, offset = (tf.tile(pair, [1, 1, 2]) for pair in placing)
             boxes = tf.where(box_mask[..., None], boxes * scale + offset, 0.0)

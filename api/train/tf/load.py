@@ -82,7 +82,7 @@ def _by_parser(spec: ElementSpec, tensors: dict[str, Any]) -> Any:
     elements, dtypes = ArrayElements(spec), [tensor.dtype for tensor in tensors.values()]
 
     def arrays(serialized: bytes) -> list[Any]:
-        element = elements(serialized)
+        element = elements.element(elements.parse(serialized))
         return [element[name] for name in tensors]
 
     def parse(serialized: Tensor) -> dict[str, Tensor]:
