@@ -4,6 +4,8 @@ import contextlib
 import fcntl
 import os
 import shlex
+import signal
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +19,7 @@ from .pipeline.plan import Plan, make_plan
 from .pipeline.progress_bar import watching
 from .runners.choose import Runner, choose_runner
 from .runners.failures import explain
+from .sinks.replacing import finish
 from .transforms.lineage import Input
 
 _SMALL_INPUT = 32 << 20  # bytes, times the copies; below it, processes gain less than they take to start
@@ -57,6 +60,7 @@ def _run(job: Job, runner: Runner, flags: Sequence[str], overwrite: bool, progre
         target = plan.target
         if target.is_done:
             target.tidy()
+            runner.skip()
         else:
             if runner.is_local and plan.source.size * plan.copies < _SMALL_INPUT:
                 runner = choose_runner(flags, small=True)
@@ -81,9 +85,22 @@ def _execute(plan: Plan, runner: Runner, shows_progress: bool) -> bool:
     except (DataError, JobError):  # after any other failure, a rerun can use the work
         plan.target.abandon()
         raise
+    except KeyboardInterrupt:
+        if runner.is_local:  # the workers have stopped, perhaps between the old dataset and the new
+            with _uninterrupted():
+                finish(plan.target)
+        raise
     finally:
         if is_apart:
             work.delete_tree()
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ():
+            stack.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN))
+        yield
 
 
 @contextlib.contextmanager

@@ -1,86 +1,55 @@
 """Re-reads a dataset against its manifest."""
 
-import re
-import tempfile
+import itertools
 from collections import Counter
 from collections.abc import Iterator
-from typing import BinaryIO
 
 from ..core.errors import BadRecord
 from ..core.manifest import File, Manifest, Shard, read_manifest
-from ..core.storage.location import Location, checksum, in_parallel
-from ..records.compression import CHUNK, unpacked
-from ..records.example import decode
-from ..records.parser import Parser
-from ..records.tfrecord import Damage, read_records
+from ..core.outputs import SHARD_NAME
+from ..core.settings.output import OutputSettings
+from ..core.storage.location import Location, in_parallel
+from ..sinks.base import Sink, sink_for, stems_of
+from ..sinks.publish import OwnFiles, difference, names_in
+
+_MOST_STRAYS = 20
 
 
 def differences(folder: Location) -> list[str]:
     """Each way in which the folder is not what its manifest says. Raises DataError if it has no manifest."""
     manifest = read_manifest(folder)
-    results = in_parallel(lambda entry: _check(folder, entry, manifest), manifest.listed)
+    sink = sink_for(OutputSettings.checked({"path": ".", "format": manifest.output_format}, "output"))
+    results = in_parallel(lambda entry: _check(folder, entry, manifest, sink), manifest.listed)
     found = [problem for problem in results if isinstance(problem, str)]
-    known = {entry.file for entry in manifest.listed}
-    for file in folder.walk():
-        if file.location.parent == folder and file.location.name not in known and _is_shard(file.location.name):
-            found.append(f"{file.location} is not in the manifest, and a reader that globs for shards would take it.")
+    found += itertools.islice(_strays(folder, manifest, sink), _MOST_STRAYS)
     return found or list(_check_ledger(manifest, sum((r for r in results if isinstance(r, Counter)), Counter())))
 
 
-def _is_shard(name: str) -> bool:
-    return re.search(r"-\d+-of-\d+\.tfrecord$", name) is not None
-
-
-def _check(folder: Location, entry: File, manifest: Manifest) -> str | Counter[str]:
-    location = folder / entry.file
-    if not (info := location.info()):
-        return f"{location} is missing."
-    if info.size != entry.bytes:
-        return f"{location} has {info.size:,} bytes, and the manifest says {entry.bytes:,}."
-    with location.open() as file:
-        crc = 0
-        while chunk := file.read(CHUNK):
-            crc = checksum(chunk, crc)
-        if f"{crc:08x}" != entry.crc32c:
-            return f"{location} has changed: its checksum is not the manifest's."
-        if not isinstance(entry, Shard):
-            return Counter()
-        try:
-            counts = _count(file, manifest)
-        except BadRecord as fault:
-            return f"{location}: {fault}"
-    if counts["records"] != entry.records:
-        return f"{location} has {counts['records']:,} records, and the manifest says {entry.records:,}."
+def _check(folder: Location, entry: File, manifest: Manifest, sink: Sink) -> str | Counter[str]:
+    if found := difference(folder, entry):
+        return found
+    try:
+        counts = sink.count(folder, entry, manifest)
+    except BadRecord as fault:
+        return f"{folder / entry.file}: {fault}"
+    if isinstance(entry, Shard) and counts["records"] != entry.records:
+        return f"{folder / entry.file} has {counts['records']:,} records, and the manifest says {entry.records:,}."
     return counts
 
 
-def _count(file: BinaryIO, manifest: Manifest) -> Counter[str]:
-    with tempfile.TemporaryFile() as copy:
-        if manifest.compression == "gzip":
-            file.seek(0)
-            copy.writelines(unpacked(file))
-            file = copy
-        parser, counts = Parser.of_dataset(manifest), Counter[str]()
-        for record in decode(_whole_records(file)):
-            if isinstance(record, BadRecord):
-                raise record
-            frames = parser.parse(record).frames
-            counts.update(records=1, frames=len(frames), boxes=sum(frame.box_count for frame in frames))
-    return counts
-
-
-def _whole_records(file: BinaryIO) -> Iterator[bytes]:
-    for found in read_records(file):
-        if isinstance(found, Damage):
-            raise found.fault
-        yield found.data
+def _strays(folder: Location, manifest: Manifest, sink: Sink) -> Iterator[str]:
+    ours, stems = OwnFiles(folder), stems_of(manifest.shards)
+    for name in names_in(folder):
+        is_cache = name.endswith(".npy")  # Ultralytics may keep decoded images beside the others
+        if name not in ours and not is_cache and (SHARD_NAME.fullmatch(name) or sink.owns(name, stems)):
+            yield f"{folder / name} is not in the manifest, and a reader that lists the folder would take it for data."
 
 
 def _check_ledger(manifest: Manifest, counts: Counter[str]) -> Iterator[str]:
     ledger = manifest.ledger
     for unit, totals in (("records", ledger.records), ("frames", ledger.frames), ("boxes", ledger.boxes)):
         if counts[unit] != totals.written:
-            yield f"The shards hold {counts[unit]:,} {unit}, and the ledger says {totals.written}."
+            yield f"The files hold {counts[unit]:,} {unit}, and the ledger says {totals.written}."
     for unit, own in (("frames", ledger.frames), ("boxes", ledger.boxes)):
         if own.read != own.used + sum(own.dropped.values()) + own.rejected:
             yield f"The ledger's {unit} do not balance: those read are not those used, dropped and rejected."

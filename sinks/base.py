@@ -2,16 +2,18 @@
 
 import abc
 import importlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
+from ..core.label_map import LabelMap
 from ..core.ledger import Ledger
-from ..core.manifest import Manifest, Shard
-from ..core.model import Clip, Frame
+from ..core.manifest import File, Manifest, Shard
+from ..core.model import Clip
 from ..core.settings.input import InputSettings
 from ..core.settings.output import OutputSettings
-from ..core.storage.location import Blob
+from ..core.storage.location import Blob, Location
 from .publish import Target
 
 
@@ -19,6 +21,14 @@ class ShardName(NamedTuple):
     split: str | None
     number: int
     of: int
+
+
+class Slot(NamedTuple):
+    """A clip's place in the output."""
+
+    first_id: int  # frames are numbered through the whole output, from 1
+    repeats_frames: bool  # whether a frame may be written more than once
+    name: str  # from `Sink.survey`, and made distinct in its split
 
 
 class EncodedRecord(NamedTuple):
@@ -30,16 +40,31 @@ class EncodedRecord(NamedTuple):
 
 @dataclass(frozen=True)
 class Sink(abc.ABC):
+    """A job calls the methods in the order in which they stand here."""
+
     settings: OutputSettings
     input: InputSettings | None = None
+    keypoint_pairs: Sequence[tuple[int | str, int | str]] | None = None
+    label_map: LabelMap | None = None  # known once it is `settled`
+
+    holds_sequences: ClassVar[bool] = True
+    surveys: ClassVar[bool] = False  # whether it must see every clip before it encodes any
 
     @abc.abstractmethod
     def owns(self, name: str, stems: Sequence[str]) -> bool:
-        """Whether it may write a file of this name. `stems` are the splits' names, or the output's."""
+        """Whether a reader would take a file of this name for data. `stems` are the splits' names, or the output's."""
+
+    def survey(self, clip: Clip, ledger: Ledger) -> str | None:
+        """Count what `settled` needs, and give the clip a name; or drop it in the ledger, and give None."""
+        return ""
+
+    def settled(self, ledger: Ledger, label_map: LabelMap | None) -> Self:
+        """With all that depends on the whole dataset decided. Raises JobError if the format cannot hold it."""
+        return replace(self, label_map=label_map)
 
     @abc.abstractmethod
-    def encode(self, clip: Clip, first_id: int, repeats_frames: bool, ledger: Ledger) -> list[Any]:
-        """The clip as bytes and ImageRefs. Its frames are numbered through the whole output, from `first_id`."""
+    def encode(self, clip: Clip, slot: Slot, ledger: Ledger) -> tuple[Clip, list[Any]]:
+        """The clip without any objects that the format drops, and its record as bytes and ImageRefs."""
 
     @abc.abstractmethod
     def write_shard(self, name: ShardName, records: Sequence[EncodedRecord], target: Target) -> Shard:
@@ -50,23 +75,28 @@ class Sink(abc.ABC):
         """The manifest's fields that depend on the format."""
 
     @abc.abstractmethod
-    def files(self, manifest: Manifest) -> dict[str, Iterable[bytes]]:
+    def files(self, manifest: Manifest, target: Target) -> dict[str, Iterable[bytes]]:
         """What it writes beside the shards."""
 
-    def with_images_encoded(self, frame: Frame) -> Frame:
-        """Decoders disagree about orientation tags, so a tag stays only on a picture without labels."""
-        picture = frame.picture
-        is_unlabelled = not frame.is_labelled and not (picture.is_turned and (frame.form or frame.objects))
-        if is_unlabelled and picture.info.orientation != 1 and picture.info.format in ("jpeg", "png"):
-            return replace(frame, picture=picture.as_stored())
-        pictures = [one.encoded(self.settings.jpeg_quality) for one in (picture, *frame.layers)]
-        if pictures == [picture, *frame.layers]:
-            return frame
-        return replace(frame, picture=pictures[0], layers=tuple(pictures[1:]))
+    @abc.abstractmethod
+    def count(self, folder: Location, entry: File, manifest: Manifest) -> Counter[str]:
+        """For `verify`: the "records", "frames" and "boxes" in a file whose checksum is right. Raises BadRecord."""
+
+    def shard_stem(self, name: ShardName) -> str:
+        return f"{name.split or self.settings.name}-{name.number:05}-of-{name.of:05}"
 
 
-def sink_for(settings: OutputSettings, input: InputSettings | None = None) -> Sink:
+def stems_of(shards: Iterable[Shard]) -> list[str]:
+    """The splits' names, or the output's."""
+    return list(dict.fromkeys(shard.file.rpartition("/")[2].rsplit("-", 3)[0] for shard in shards))
+
+
+def sink_for(
+    settings: OutputSettings,
+    input: InputSettings | None = None,
+    keypoint_pairs: Sequence[tuple[int | str, int | str]] | None = None,
+) -> Sink:
     """The Sink in the module that has the format's name."""
     module = importlib.import_module(f".{settings.format}", __package__)
-    (kind,) = (kind for kind in Sink.__subclasses__() if kind.__module__ == module.__name__)
-    return kind(settings, input)
+    own = (kind for kind in vars(module).values() if isinstance(kind, type) and kind.__module__ == module.__name__)
+    return next(kind for kind in own if issubclass(kind, Sink))(settings, input, keypoint_pairs)

@@ -1,25 +1,28 @@
 """TFRecord shards as output."""
 
 import itertools
-import re
-from collections.abc import Iterable, Sequence
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, BinaryIO
 
-from ..core.errors import JobError
+from ..core.errors import BadRecord, JobError
 from ..core.ledger import Ledger
-from ..core.manifest import SCHEMA, Manifest, RecordLayout, Shard
+from ..core.manifest import SCHEMA, File, Manifest, RecordLayout, Shard
 from ..core.model import Clip, Frame
 from ..core.names import is_told_by
+from ..core.outputs import SHARD_NAME
 from ..core.settings.layout import LayoutMapping
-from ..core.storage.location import fetch
+from ..core.storage.location import Location, fetch
 from ..core.values import Features, ints, texts
-from ..records.compression import gzipped
-from ..records.example import encode_parts
+from ..records.compression import gzipped, unpacked
+from ..records.example import decode, encode_parts
 from ..records.features import COPY, KEY
 from ..records.frames import is_window, stays_raw, to_features, to_record
-from ..records.tfrecord import MAX_RECORD_BYTES, framed_parts, too_large
-from .base import EncodedRecord, ShardName, Sink
+from ..records.parser import Parser
+from ..records.tfrecord import MAX_RECORD_BYTES, Damage, framed_parts, read_records, too_large
+from .base import EncodedRecord, ShardName, Sink, Slot
 from .publish import Target
 from .record_facts import RecordFacts
 from .tfmd_schema import schema_pbtxt
@@ -30,15 +33,15 @@ _IDS = {"image/source_id": "augbeam/source_id", "image/id": "augbeam/image_id"} 
 
 class TFRecordSink(Sink):
     def owns(self, name: str, stems: Sequence[str]) -> bool:
-        found = re.fullmatch(r"(.+)-\d{5}-of-\d{5}\.tfrecord", name)
+        found = SHARD_NAME.fullmatch(name)
         return name == SCHEMA or bool(found and found[1] in stems)
 
-    def encode(self, clip: Clip, first_id: int, repeats_frames: bool, ledger: Ledger) -> list[Any]:
+    def encode(self, clip: Clip, slot: Slot, ledger: Ledger) -> tuple[Clip, list[Any]]:
         as_window, is_raw = is_window(clip), stays_raw(clip)
-        frames = clip.frames if is_raw else map(self.with_images_encoded, clip.frames)
+        frames = clip.frames if is_raw else map(self._with_images_encoded, clip.frames)
         stored = [
-            to_features(_numbered(frame, id, repeats_frames, as_window), is_raw)
-            for id, frame in enumerate(frames, first_id)
+            to_features(_numbered(frame, id, slot.repeats_frames, as_window), is_raw)
+            for id, frame in enumerate(frames, slot.first_id)
         ]
         noted: Features = {COPY: ints([clip.copy])}
         if clip.key is not None and (not is_told_by(clip.frames[0].name, clip.key) or len(clip.frames[0].value(KEY))):
@@ -48,17 +51,19 @@ class TFRecordSink(Sink):
         parts = encode_parts(record)
         if (length := sum(map(len, parts))) > MAX_RECORD_BYTES:
             raise JobError(f"The record made from {clip.origin}: {too_large(length)}")
-        return parts
+        return clip, parts
 
     def write_shard(self, name: ShardName, records: Sequence[EncodedRecord], target: Target) -> Shard:
         data = fetch(blob for record in records for blob in record.blobs)
-        parts = (
+        parts: Iterable[bytes] = (
             part
             for _, blobs in records
             for part in framed_parts(itertools.islice(data, len(blobs)), sum(blob.length for blob in blobs))
         )
-        file = f"{name.split or self.settings.name}-{name.number:05}-of-{name.of:05}.tfrecord"
-        staged = target.stage(file, gzipped(parts) if self.settings.compression == "gzip" else parts)
+        file = f"{self.shard_stem(name)}.tfrecord"
+        if self.settings.compression == "gzip":
+            file, parts = f"{file}.gz", gzipped(parts)  # TFXIO goes by the name
+        staged = target.stage(file, parts)
         return Shard(**dict(staged), split=name.split, records=len(records))
 
     def describe(self, ledger: Ledger) -> dict[str, Any]:
@@ -74,8 +79,41 @@ class TFRecordSink(Sink):
             "features": facts.of_features(),
         }
 
-    def files(self, manifest: Manifest) -> dict[str, Iterable[bytes]]:
+    def files(self, manifest: Manifest, target: Target) -> dict[str, Iterable[bytes]]:
         return {SCHEMA: [schema_pbtxt(manifest).encode()]}
+
+    def count(self, folder: Location, entry: File, manifest: Manifest) -> Counter[str]:
+        counts = Counter[str]()
+        if not isinstance(entry, Shard):
+            return counts
+        with (folder / entry.file).open() as file, tempfile.TemporaryFile() as copy:
+            if is_packed := manifest.compression == "gzip":
+                copy.writelines(unpacked(file))
+            parser = Parser.of_dataset(manifest)
+            for record in decode(_whole_records(copy if is_packed else file)):
+                if isinstance(record, BadRecord):
+                    raise record
+                frames = parser.parse(record).frames
+                counts.update(records=1, frames=len(frames), boxes=sum(frame.box_count for frame in frames))
+        return counts
+
+    def _with_images_encoded(self, frame: Frame) -> Frame:
+        """Decoders disagree about orientation tags, so a tag stays only on a picture without labels."""
+        picture = frame.picture
+        is_unlabelled = not frame.is_labelled and not (picture.is_turned and (frame.form or frame.objects))
+        if is_unlabelled and picture.info.orientation != 1 and picture.info.format in ("jpeg", "png"):
+            return replace(frame, picture=picture.as_stored())
+        pictures = [one.encoded(self.settings.jpeg_quality) for one in (picture, *frame.layers)]
+        if pictures == [picture, *frame.layers]:
+            return frame
+        return replace(frame, picture=pictures[0], layers=tuple(pictures[1:]))
+
+
+def _whole_records(file: BinaryIO) -> Iterator[bytes]:
+    for found in read_records(file):
+        if isinstance(found, Damage):
+            raise found.fault
+        yield found.data
 
 
 def _numbered(frame: Frame, number: int, is_repeated: bool, as_window: bool) -> Frame:

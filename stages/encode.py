@@ -3,45 +3,55 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
-from ..core.ledger import Ledger, Tally, counter
+from ..core.ledger import Ledger, Tally
 from ..core.model import Clip
 from ..core.storage.location import Blob
 from ..records.example import ImageRef
 from ..sinks.accounts import BoxSizeCounts
-from ..sinks.base import EncodedRecord, ShardName, Sink
-from .frame_store import load, refs_of
-from .input_facts import class_pairs
-from .order import Bin, ShardPlan, position_of
+from ..sinks.base import EncodedRecord, ShardName, Sink, Slot
+from .frame_store import StoredFrames, load, refs_of
+from .order import Bin, Placed, ShardPlan
 
-SAMPLES = 6
-
+SAMPLES, _FURTHER_SAMPLES = 6, 2
 
 Ranked = list[tuple[tuple[Any, ...], Clip]]
 
 
+class Encoding(NamedTuple):
+    """All that is decided from the whole dataset, before any record is made."""
+
+    plan: ShardPlan
+    sink: Sink
+
+
 @dataclass
 class Samples(Tally):
-    """The clips that a report shows: the first few of the output, and two that lose a box, which may be rare."""
+    """The clips that a report shows: the first few of each split, and two that lose a box, which may be rare."""
 
-    typical: Ranked = field(default_factory=list)
+    typical: dict[str | None, Ranked] = field(default_factory=dict)
     lossy: Ranked = field(default_factory=list)
 
     @classmethod
-    def of(cls, keyed: Ranked) -> "Samples":
+    def of(cls, split: str | None, keyed: Ranked) -> "Samples":
         """Those that are augmented and have boxes come first."""
         ranked = [((not clip.copy, not refs_of(clip)[0].classes, key), clip) for key, clip in keyed]
-        return cls(ranked, [(key, clip) for key, clip in ranked if clip.original and clip.original.lost])
+        return cls({split: ranked}, [(key, clip) for key, clip in ranked if clip.original and clip.original.lost])
 
     @property
     def clips(self) -> list[Clip]:
-        shown = {(clip.identity, clip.copy) for _, clip in self.typical}
-        return [clip for _, clip in self.typical] + [c for _, c in self.lossy if (c.identity, c.copy) not in shown]
+        """Most are of the split that is augmented, or else of the training split."""
+        splits = sorted(self.typical, key=lambda split: (self.typical[split][0][0][0], split != "train", split))
+        first, *others = (self.typical[split] for split in splits)
+        chosen = [*first, *(pair for own in others for pair in own[:_FURTHER_SAMPLES]), *self.lossy]
+        return list({(clip.identity, clip.copy): clip for _, clip in chosen}.values())
 
     def merge(self, other: Self) -> Self:
-        self.typical, self.lossy = _first(self.typical + other.typical, SAMPLES), _first(self.lossy + other.lossy, 2)
+        for split, ranked in other.typical.items():
+            self.typical[split] = _first(self.typical.get(split, []) + ranked, SAMPLES)
+        self.lossy = _first(self.lossy + other.lossy, _FURTHER_SAMPLES)
         return self
 
 
@@ -53,33 +63,32 @@ def _first(ranked: Ranked, most: int) -> Ranked:
     return list(distinct.values())[:most]
 
 
-@dataclass
-class WrittenClasses(Tally):
-    pairs: Counter[tuple[int, str]] = counter()
-
-
 def encode_bin(
-    own: Bin,
-    clips: Iterable[Clip],
-    ledger: Ledger,
-    add: Callable[[bytes], Blob],
-    plan: ShardPlan,
-    sink: Sink,
-    seed: int,
+    own: Bin, placed: Iterable[Placed], ledger: Ledger, add: Callable[[bytes], Blob], encoding: Encoding
 ) -> Iterator[tuple[ShardName, EncodedRecord]]:
-    keyed = sorted(((_sort_key(clip, seed), clip) for clip in clips), key=lambda pair: pair[0])
-    ledger.of(Samples).merge(Samples.of(keyed))
+    keyed = sorted(((_sort_key(one), one) for one in placed), key=lambda pair: pair[0])
+    ledger.of(Samples).merge(Samples.of(own[0], [(key, one.clip) for key, one in keyed]))
+    clips = load([replace(one.clip, frames=StoredFrames(refs_of(one.clip), one.frames)) for _, one in keyed])
+    plan, names = encoding.plan, _distinct(one.name for _, one in keyed)
     first_rank, frames = plan.starts[own]
-    for rank, clip in enumerate(load([clip for _, clip in keyed]), first_rank):
-        parts = sink.encode(clip, frames + 1, plan.repeats_frames, ledger)
+    for rank, (clip, name) in enumerate(zip(clips, names, strict=True), first_rank):
+        written, parts = encoding.sink.encode(clip, Slot(frames + 1, plan.repeats_frames, name), ledger)
         frames += len(clip.frames)
-        _count(clip, ledger)
+        _count(written, ledger)
         yield plan.shard_of(clip.split, rank), EncodedRecord(rank, _stored(parts, add))
 
 
-def _sort_key(clip: Clip, seed: int) -> tuple[Any, ...]:
-    first = refs_of(clip)[0]
-    return position_of(clip, seed), first.origin[:2], first.origin.step, first.digest
+def _sort_key(placed: Placed) -> tuple[Any, ...]:
+    first, clip = refs_of(placed.clip)[0], placed.clip
+    return placed.position, first.origin[:2], first.origin.step, first.digest, clip.identity, clip.copy
+
+
+def _distinct(names: Iterable[str]) -> Iterator[str]:
+    """Some file systems ignore case."""
+    seen = Counter[str]()
+    for name in names:
+        seen[folded := name.casefold()] += 1
+        yield f"{name}~{seen[folded]}" if name and seen[folded] > 1 else name
 
 
 def _count(clip: Clip, ledger: Ledger) -> None:
@@ -88,7 +97,6 @@ def _count(clip: Clip, ledger: Ledger) -> None:
     for frame in clip.frames:
         ledger.boxes.written.update((clip.split, name) for name in frame.classes())
         ledger.of(BoxSizeCounts).count(frame, is_written=True)
-        ledger.of(WrittenClasses).pairs.update(class_pairs(frame))
 
 
 def _stored(parts: Sequence[Any], add: Callable[[bytes], Blob]) -> tuple[Blob, ...]:

@@ -1,25 +1,28 @@
 """Where each clip goes in the output.
 
 Each gets a pseudo-random position, and the shards take them in that order. To share out the sorting, positions are cut
-into bins: from the number of clips in each bin, any worker can tell its own clips' ranks.
+into bins: from the number of clips in each bin, any worker can tell its own clips' ranks. A clip that becomes a file is
+placed by its name, so that clips whose names clash meet in one bin.
 """
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..core.hashing import hash64
-from ..core.ledger import Tally, by_first, counter
-from ..core.model import Clip
+from ..core.ledger import Ledger, Tally, by_first, counter
+from ..core.model import Clip, Frame
 from ..core.settings.output import MAX_SHARDS, OutputSettings
-from ..sinks.base import ShardName
-from .frame_store import refs_of
+from ..sinks.base import ShardName, Sink
+from .frame_store import FrameStore, load, refs_of, with_images
 
 Bin = tuple[str | None, int]  # a split, and a stretch of its positions
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly round a circle, however many there are
 _JITTER = 0.05
+_MOST_CARRIED = 256 << 10  # bytes of one clip
 
 
 def position_of(clip: Clip, seed: int) -> float:
@@ -38,6 +41,41 @@ class BinCounts(Tally):
         self.records[own] += 1
         self.frames[own] += len(clip.frames)
         self.bytes[own] += sum(ref.size for ref in refs_of(clip))
+
+
+class Placed(NamedTuple):
+    position: float
+    name: str
+    clip: Clip  # as references
+    frames: tuple[Frame, ...] | None  # the frames themselves, if they travel with it
+
+
+@dataclass(frozen=True)
+class Placer:
+    """Gives each clip its position and its bin."""
+
+    sink: Sink
+    seed: int
+    bins: int
+    carries: bool  # whether small clips go through the shuffle whole. In an object store, that saves a request for each
+
+    def __call__(self, clips: Sequence[Clip], ledger: Ledger, store: FrameStore) -> Iterator[tuple[Bin, Placed]]:
+        stored = [store.keep(clip) for clip in clips]
+        carried = self._carried(clips, stored) if self.carries else {}
+        for index, loaded in enumerate(load(clips) if self.sink.surveys else clips):
+            if (name := self.sink.survey(loaded, ledger)) is not None:
+                clip = stored[index]
+                position = hash64(name.casefold()) / 2**64 if name else position_of(clip, self.seed)
+                ledger.of(BinCounts).count(clip, own := (clip.split, int(position * self.bins)))
+                yield own, Placed(position, name, clip, carried.get(index))
+
+    @staticmethod
+    def _carried(clips: Sequence[Clip], stored: Sequence[Clip]) -> dict[int, tuple[Frame, ...]]:
+        small = [at for at, clip in enumerate(stored) if sum(ref.size for ref in refs_of(clip)) <= _MOST_CARRIED]
+        return {
+            at: tuple(replace(frame, picture=frame.picture.stored_at(None)) for frame in clip.frames)
+            for at, clip in zip(small, with_images(load([clips[at] for at in small])), strict=True)
+        }
 
 
 class Start(NamedTuple):

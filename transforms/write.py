@@ -1,5 +1,6 @@
 """Clips to shards, and the commit."""
 
+import math
 import os
 import uuid
 from collections.abc import Iterator, Sequence
@@ -20,21 +21,23 @@ from ..sinks.base import ShardName, Sink, sink_for
 from ..sinks.publish import Target
 from ..stages.augment import Augmenter
 from ..stages.checks import check_input, check_splits
-from ..stages.commit import Commit, Describe, summary_of
-from ..stages.encode import encode_bin
+from ..stages.commit import Commit, Describe, label_map_of, summary_of
+from ..stages.encode import Encoding, encode_bin
 from ..stages.frame_store import FrameStore
 from ..stages.keys import with_key
-from ..stages.order import Bin, BinCounts, ShardPlan, position_of
+from ..stages.order import Bin, BinCounts, Placed, Placer, ShardPlan
 from ..stages.user_steps import book_user_steps
 from .dofns import Counting, Element, InBatches, Shuffle
 from .lineage import Input, Stage
+from .publish import publish
 from .split import splits_of
 
 _FEWEST_BINS, _MOST_BINS = 8, 8192
+_MOST_BINS_THAT_CARRY, _CARRIED_IN_A_BIN, _CARRIED_AT_ONCE = 1 << 18, 8 << 20, 256
 
 
 class Write(beam.PTransform[Any, Any]):
-    """Writes even, shuffled shards, and manifest.json last. `settings` are the other keys of a job file's `output`.
+    """Writes the dataset, and manifest.json last. `settings` are the other keys of a job file's `output`.
 
     Gives a PCollection that holds the manifest, as a dict.
     """
@@ -63,84 +66,86 @@ class Write(beam.PTransform[Any, Any]):
             one.jpeg_quality != settings.jpeg_quality for one in augmenters
         ):
             raise JobError("Images are encoded by Augment, so give jpeg_quality to it and not to Write.")
-        commit, work, progress = self._commit(stage), stage.work, stage.progress
-        wanted = [] if stage.all(Input)[0].is_sample else splits
-        seed = augmenters[-1].settings.seed if augmenters else 0
-        bins = min(max(stage.input_bytes // stage.part_bytes, _FEWEST_BINS), _MOST_BINS)
-        cuts_windows = any(window.size for window in stage.all(WindowSettings))
+        sink = sink_for(settings, inputs[0], augmenters[-1].settings.keypoint_pairs if augmenters else None)
+        sizes = [window.size for window in stage.all(WindowSettings) if window.size]
+        if not sink.holds_sequences and sizes and sizes[-1] > 1:
+            raise JobError(
+                f"window.size: output.format {settings.format} holds single images, and no windows. Remove it, "
+                "or leave output.format out to write TFRecords."
+            )
+        work, progress, is_sample = stage.work, stage.progress, stage.all(Input)[0].is_sample
+        placer, wanted = _placer(stage, sink), [] if is_sample else splits
+        given = next((one.source.label_map for one in stage.all(Input) if one.source and one.source.label_map), None)
 
-        def address(batch: Sequence[Clip], ledger: Ledger, store: FrameStore) -> Iterator[tuple[Bin, Clip]]:
-            for clip in map(store.keep, map(with_key, batch)):
-                ledger.of(BinCounts).count(clip, own := (clip.split, int(position_of(clip, seed) * bins)))
-                yield own, clip
+        def address(batch: Sequence[Clip], ledger: Ledger, store: FrameStore) -> Iterator[tuple[Bin, Placed]]:
+            return placer([with_key(clip) for clip in batch], ledger, store)
 
-        def plan_shards(ledger: Any) -> Any:
+        def decide(ledger: Any) -> Any:
             ledger = Ledger().merge(ledger)
             book_user_steps(ledger)
-            check_input(ledger, inputs, cuts_windows)
+            check_input(ledger, inputs, bool(sizes))
             plan = ShardPlan.of(ledger.of(BinCounts), settings, repeats_frames=bool(ledger.frames.added))
             check_splits(ledger, wanted, plan.records)
             if named := [split for split in plan.records if split is not None]:  # a user's step may have set them
                 SplitSettings.checked({"split": dict.fromkeys(named, 1 / len(named))}, "")
             progress.report(Phase.ENCODING, planned=sum(plan.records.values()))
             progress.report(Phase.WRITING, planned=sum(plan.shards.values()))
-            return plan
+            return Encoding(plan, sink.settled(ledger, label_map_of(ledger, given)))
 
-        def publish(ledger: Any, shards: Any) -> Any:
-            ledger = Ledger().merge(ledger)  # a runner may replay this step on the same object
-            book_user_steps(ledger)
-            return commit(ledger, shards).model_dump()
-
+        target = self._target or _checked_target(stage, sink, self._overwrite)
         stage.count_user_steps()
-        binned = stage.apply("Address", clips, InBatches(work, address)) | "ByBin" >> Shuffle()
-        plan = stage.total("Clips") | "Plan" >> beam.Map(plan_shards)
-        records = stage.apply(
-            "Encode", binned, _Encode(work, commit.sink, seed, progress), beam.pvalue.AsSingleton(plan)
-        )
-        every_shard = plan | "Shards" >> beam.FlatMap(_every_shard).with_output_types(Element)  # some may be empty
+        by_bin = Shuffle(_CARRIED_AT_ONCE) if placer.carries else Shuffle()
+        binned = stage.apply("Address", clips, InBatches(work, address)) | "ByBin" >> by_bin
+        encoding = stage.total("Clips") | "Plan" >> beam.Map(decide)
+        records = stage.apply("Encode", binned, _Encode(work, progress), beam.pvalue.AsSingleton(encoding))
+        every_shard = encoding | "Shards" >> beam.FlatMap(_every_shard).with_output_types(Element)  # some may be empty
         shards = (
             (records, every_shard)
             | "WithEmpty" >> beam.Flatten()
             | "ByShard" >> Shuffle()
-            | "WriteShards" >> beam.ParDo(_WriteShard(commit.sink, commit.target, progress))
+            | "WriteShards" >> beam.ParDo(_WriteShard(sink, target, progress))
         )
-        return stage.total("All") | "Commit" >> beam.Map(publish, beam.pvalue.AsList(shards))
+        return publish(stage, self._commit(stage, target), encoding, shards)
 
-    def _commit(self, stage: Stage) -> Commit:
-        settings, inputs = self._settings, stage.all(Input)
+    def _commit(self, stage: Stage, target: Target) -> Commit:
+        inputs = stage.all(Input)
         sources = [one.source for one in inputs if one.source]
-        sink, stems = sink_for(settings, inputs[0].settings), splits_of(stage) or [settings.name]
-        files = [file for source in sources for file in source.files]
-        target = self._target or Target.check(
-            locate(settings.path), uuid.uuid4().hex, lambda name: sink.owns(name, stems), self._overwrite, files
-        )
         claims = [one.work / f"outputs/{target.fingerprint}" for one in inputs]
         for claim in claims if not self._target else ():
             claim.write(b"")
-        return Commit(
-            target,
-            sink,
-            summary_of(sources),
-            [file for source in sources for file in source.watched],
-            next((source.label_map for source in sources if source.label_map), None),
-            claims,
-            *self._about,
-        )
+        watched = [] if inputs[0].is_sample else [file for one in sources for file in (*one.files, *one.label_files)]
+        return Commit(target, summary_of(sources), watched, claims, *self._about)
 
 
-def _every_shard(plan: Any) -> Any:
-    return [(name, None) for name in plan.all_shards()]
+def _checked_target(stage: Stage, sink: Sink, overwrite: bool) -> Target:
+    folder, stems = locate(sink.settings.path), splits_of(stage) or [sink.settings.name]
+    files = [file for one in stage.all(Input) if one.source for file in one.source.files]
+    return Target.check(folder, uuid.uuid4().hex, lambda name: sink.owns(name, stems), overwrite, files)
+
+
+def _placer(stage: Stage, sink: Sink) -> Placer:
+    """A bin's clips are in one worker's memory together, so there are more bins if they hold their images."""
+    augmenters, carries = stage.all(Augmenter), not stage.work.is_local
+    bins = min(stage.input_bytes // stage.part_bytes, _MOST_BINS)
+    if carries:
+        copies = math.prod(one.settings.copies + one.settings.keep_original for one in augmenters)
+        bins = max(bins, min(stage.input_bytes * copies // _CARRIED_IN_A_BIN, _MOST_BINS_THAT_CARRY))
+    return Placer(sink, augmenters[-1].settings.seed if augmenters else 0, max(bins, _FEWEST_BINS), carries)
+
+
+def _every_shard(encoding: Any) -> Any:
+    return [(name, None) for name in encoding.plan.all_shards()]
 
 
 class _Encode(Counting):
-    def __init__(self, work: Location, sink: Sink, seed: int, progress: Progress) -> None:
+    def __init__(self, work: Location, progress: Progress) -> None:
         super().__init__(work)
-        self._sink, self._seed, self._progress = sink, seed, progress
+        self._progress = progress
 
-    def process(self, group: Any, plan: ShardPlan) -> Iterator[Any]:
-        own, clips = group
-        yield from encode_bin(own, clips, self.ledger, self.add, plan, self._sink, self._seed)
-        self._progress.report(Phase.ENCODING, len(clips))
+    def process(self, group: Any, encoding: Encoding) -> Iterator[Any]:
+        own, placed = group
+        yield from encode_bin(own, placed, self.ledger, self.add, encoding)
+        self._progress.report(Phase.ENCODING, len(placed))
 
 
 class _WriteShard(beam.DoFn):

@@ -149,6 +149,8 @@ def test_the_manifest_tells_the_whole_story(tmp_path):
         "used": 8,
         "dropped": {"short tail": 4},
         "rejected": 0,
+        "added": {"copies": 16},
+        "lost": {},
         "written": 24,
         "padding": 0,
     }

@@ -1,0 +1,1 @@
+"""What the formats that write each image to a file of its own have in common."""
