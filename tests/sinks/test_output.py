@@ -253,7 +253,7 @@ def before_first(monkeypatch, written, act):
     monkeypatch.setattr(LocalFile, "create", watched)
 
 
-@pytest.mark.parametrize("moment", ["/augmented/", "/staged/"])
+@pytest.mark.parametrize("moment", ["/frames/", "/staged/"])
 def test_input_that_changes_during_a_run_is_noticed(tmp_path, monkeypatch, moment):
     before_first(monkeypatch, moment, lambda: kit.write(tmp_path / "in/a.tfrecord", videos(3)[::-1]))
     with pytest.raises(DataError, match=r"a\.tfrecord changed while the job ran"):
