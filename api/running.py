@@ -16,7 +16,7 @@ from .core.storage.locate import locate, new_work_folder
 from .pipeline.graph import build
 from .pipeline.job import Job
 from .pipeline.plan import Plan, make_plan
-from .pipeline.progress_bar import watching
+from .pipeline.progress_bar import saying_if_slow, watching
 from .runners.choose import Runner, choose_runner
 from .runners.failures import explain
 from .sinks.replacing import finish
@@ -56,7 +56,8 @@ def run(
 
 def _run(job: Job, runner: Runner, flags: Sequence[str], overwrite: bool, progress: bool) -> Result:
     with _held(job.output.path):
-        plan = make_plan(job, overwrite)
+        with saying_if_slow(progress):
+            plan = make_plan(job, overwrite)
         target = plan.target
         if target.is_done:
             target.tidy()

@@ -21,6 +21,7 @@ from .raw_pixels import read_raw, write_raw
 from .window_record import assemble
 
 _MORE_LAYERS = "image/additional_channels/encoded"
+_IS_ANNOTATED = "region/is_annotated"
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,7 @@ def to_frames(parsed: ParsedRecord, origin: Origin, data: bytes = b"") -> Iterat
             origin._replace(step=step, place=origin.place + len(data) * step // len(parsed.frames)),
             extras,
             parts.shared,
+            is_annotated=stored.box_count > 0 or texts(extras.get(_IS_ANNOTATED, [])) != ["0"],
             form=forms.setdefault(form, replace(form, loose=parts.loose)) if parts.loose else form,
         )
 
@@ -127,7 +129,7 @@ def to_record(clip: Clip, frames: Sequence[FrameFeatures], noted: Features) -> R
     if first.is_padding is not None:
         lists[IS_PADDING] = [ints([bool(frame.is_padding)]) for frame in clip.frames]
     if not all(frame.is_annotated for frame in clip.frames):
-        lists["region/is_annotated"] = [ints([frame.is_annotated]) for frame in clip.frames]
+        lists[_IS_ANNOTATED] = [ints([frame.is_annotated]) for frame in clip.frames]
     return Record(context | noted, {name: steps for name, steps in lists.items() if name not in noted})
 
 

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..core.hashing import fingerprint
-from ..core.label_map import LabelMap
 from ..core.ledger import Ledger, Reject
 from ..core.manifest import LABEL_MAP, InputSummary, Manifest, Note, Shard
 from ..core.model import Clip
@@ -25,7 +24,7 @@ from ..sources.discover import check_unchanged
 from .checks import check_balance
 from .encode import Samples
 from .frame_store import load
-from .input_facts import InputFacts
+from .prepare.split_facts import describe_splits
 
 # From the manifest, some of the clips written and the rejects, to the contents of further files by name.
 Describe = Callable[[Manifest, list[Clip], Sequence[Reject]], Mapping[str, bytes]]
@@ -80,6 +79,7 @@ class Commit:
             inputs=self.inputs,
             output_format=sink.settings.format,
             ledger=accounts(ledger),
+            by_split=describe_splits(ledger),
             shards=shards,
             **sink.describe(ledger),
         )
@@ -148,16 +148,6 @@ def summary_of(sources: Sequence[Source]) -> InputSummary:
             if names
         },
     )
-
-
-def label_map_of(ledger: Ledger, given: LabelMap | None) -> LabelMap | None:
-    """The one given, unless the records disagree with it; else the records' own, if their ids and texts pair up."""
-    pairs = list(ledger.of(InputFacts).classes)
-    if given and all(text in ("", given.text_of(id)) or given.id_of(text) == id for id, text in pairs):
-        return given
-    names = {id: text or str(id) for id, text in sorted(pairs)}
-    is_sound = len(names) == len(pairs) == len(set(names.values())) and all(0 < id < 2**31 for id in names)
-    return LabelMap(names) if names and is_sound else None
 
 
 def library_versions() -> dict[str, str]:

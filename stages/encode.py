@@ -14,6 +14,8 @@ from ..sinks.accounts import BoxSizeCounts
 from ..sinks.base import EncodedRecord, ShardName, Sink, Slot
 from .frame_store import StoredFrames, load, refs_of
 from .order import Bin, Placed, ShardPlan
+from .prepare.class_ids import Numbering
+from .prepare.split_facts import SplitFacts
 
 SAMPLES, _FURTHER_SAMPLES = 6, 2
 
@@ -24,6 +26,7 @@ class Encoding(NamedTuple):
     """All that is decided from the whole dataset, before any record is made."""
 
     plan: ShardPlan
+    numbering: Numbering
     sink: Sink
 
 
@@ -72,9 +75,10 @@ def encode_bin(
     plan, names = encoding.plan, _distinct(one.name for _, one in keyed)
     first_rank, frames = plan.starts[own]
     for rank, (clip, name) in enumerate(zip(clips, names, strict=True), first_rank):
-        written, parts = encoding.sink.encode(clip, Slot(frames + 1, plan.repeats_frames, name), ledger)
+        numbered = encoding.numbering(clip)
+        written, parts = encoding.sink.encode(numbered, Slot(frames + 1, plan.repeats_frames, name), ledger)
         frames += len(clip.frames)
-        _count(written, ledger)
+        _count(clip if written is numbered else written, ledger)  # by the names that classes were read with
         yield plan.shard_of(clip.split, rank), EncodedRecord(rank, _stored(parts, add))
 
 
@@ -93,6 +97,7 @@ def _distinct(names: Iterable[str]) -> Iterator[str]:
 
 def _count(clip: Clip, ledger: Ledger) -> None:
     ledger.records_written[clip.split] += 1
+    ledger.of(SplitFacts).count(clip)
     ledger.frames.written[clip.split, ""] += len(clip.frames)
     for frame in clip.frames:
         ledger.boxes.written.update((clip.split, name) for name in frame.classes())

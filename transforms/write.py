@@ -21,7 +21,7 @@ from ..sinks.base import ShardName, Sink, sink_for
 from ..sinks.publish import Target
 from ..stages.augment import Augmenter
 from ..stages.checks import check_input, check_splits
-from ..stages.commit import Commit, Describe, label_map_of, summary_of
+from ..stages.commit import Commit, Describe, summary_of
 from ..stages.encode import Encoding, encode_bin
 from ..stages.frame_store import FrameStore
 from ..stages.keys import with_key
@@ -29,6 +29,7 @@ from ..stages.order import Bin, BinCounts, Placed, Placer, ShardPlan
 from ..stages.user_steps import book_user_steps
 from .dofns import Counting, Element, InBatches, Shuffle
 from .lineage import Input, Stage
+from .prepare import class_rules, finished
 from .publish import publish
 from .split import splits_of
 
@@ -60,22 +61,26 @@ class Write(beam.PTransform[Any, Any]):
         return "Write" if self._target else f"Write({os.path.basename(self._settings.path)})"
 
     def expand(self, clips: Any) -> Any:
-        stage, settings = Stage.on_clips("Write", clips), self._settings
+        settings = self._settings
+        stage = Stage.on_clips("Write", clips := finished(clips, settings.jpeg_quality))
         inputs, splits, augmenters = [one.settings for one in stage.all(Input)], splits_of(stage), stage.all(Augmenter)
         if "jpeg_quality" in settings.model_fields_set and any(
             one.jpeg_quality != settings.jpeg_quality for one in augmenters
         ):
             raise JobError("Images are encoded by Augment, so give jpeg_quality to it and not to Write.")
-        sink = sink_for(settings, inputs[0], augmenters[-1].settings.keypoint_pairs if augmenters else None)
+        pairs = (one.settings.keypoint_pairs for one in augmenters if one.settings.keypoint_pairs is not None)
+        sink = sink_for(settings, inputs[0], next(pairs, None))
         sizes = [window.size for window in stage.all(WindowSettings) if window.size]
         if not sink.holds_sequences and sizes and sizes[-1] > 1:
             raise JobError(
                 f"window.size: output.format {settings.format} holds single images, and no windows. Remove it, "
                 "or leave output.format out to write TFRecords."
             )
+        if not sizes:
+            stage.check_undecided()
         work, progress, is_sample = stage.work, stage.progress, stage.all(Input)[0].is_sample
         placer, wanted = _placer(stage, sink), [] if is_sample else splits
-        given = next((one.source.label_map for one in stage.all(Input) if one.source and one.source.label_map), None)
+        rules = class_rules(stage)
 
         def address(batch: Sequence[Clip], ledger: Ledger, store: FrameStore) -> Iterator[tuple[Bin, Placed]]:
             return placer([with_key(clip) for clip in batch], ledger, store)
@@ -90,7 +95,8 @@ class Write(beam.PTransform[Any, Any]):
                 SplitSettings.checked({"split": dict.fromkeys(named, 1 / len(named))}, "")
             progress.report(Phase.ENCODING, planned=sum(plan.records.values()))
             progress.report(Phase.WRITING, planned=sum(plan.shards.values()))
-            return Encoding(plan, sink.settled(ledger, label_map_of(ledger, given)))
+            numbering = rules.decide(ledger)
+            return Encoding(plan, numbering, sink.settled(ledger, numbering.label_map))
 
         target = self._target or _checked_target(stage, sink, self._overwrite)
         stage.count_user_steps()
@@ -128,7 +134,7 @@ def _placer(stage: Stage, sink: Sink) -> Placer:
     augmenters, carries = stage.all(Augmenter), not stage.work.is_local
     bins = min(stage.input_bytes // stage.part_bytes, _MOST_BINS)
     if carries:
-        copies = math.prod(one.settings.copies + one.settings.keep_original for one in augmenters)
+        copies = math.prod(max(one.settings.copies + one.settings.keep_original, 1) for one in augmenters)
         bins = max(bins, min(stage.input_bytes * copies // _CARRIED_IN_A_BIN, _MOST_BINS_THAT_CARRY))
     return Placer(sink, augmenters[-1].settings.seed if augmenters else 0, max(bins, _FEWEST_BINS), carries)
 

@@ -49,7 +49,11 @@ def objects_by_image(document):
     names = {category["id"]: category["name"] for category in document["categories"]}
     return {
         image["file_name"]: sorted(
-            (one | {"name": names[one["category_id"]]} for one in document["annotations"] if one["image_id"] == image["id"]),
+            (
+                one | {"name": names[one["category_id"]]}
+                for one in document["annotations"]
+                if one["image_id"] == image["id"]
+            ),
             key=lambda one: one["bbox"],
         )
         for image in document["images"]
