@@ -27,7 +27,7 @@ from augbeam.records.compression import unpacked
 from augbeam.records.example import decode, encode
 from augbeam.records.parser import Parser
 from augbeam.records.tfrecord import Framed, read_records, with_framing
-from augbeam.sinks.base import sink_for
+from augbeam.sinks.base import Slot, sink_for
 from augbeam.sources.base import StoredRecord
 from augbeam.stages import checks
 from augbeam.stages.augment import Augmenter
@@ -150,7 +150,7 @@ def rendered(data, parser, window, work):
         return None
     try:
         copies = list(AUGMENTER(clips, ledger))
-        records = list(decode(b"".join(SINK.encode(clip, 1, True, ledger)) for clip in copies))
+        records = list(decode(b"".join(SINK.encode(clip, Slot(1, True, ""), ledger)[1]) for clip in copies))
     except DataError as error:
         assert "one feature list cannot be both" in str(error)  # the one fault that shows only once frames are joined
         return None
