@@ -1,0 +1,1 @@
+"""Video files as input. PyAV is imported only when one is opened."""
