@@ -11,8 +11,8 @@ from ..core.label_map import read_label_map
 from ..core.settings.input import InputSettings
 from ..core.storage.location import FileInfo, in_parallel
 from .base import FileSource, name_from
-from .folder.check_labels import NeedsSetting
 from .patterns import Locate, in_order, search_path
+from .stops import NeedsSetting
 
 
 class _Match(NamedTuple):

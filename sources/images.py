@@ -24,6 +24,7 @@ from .folder.match_images import is_image_name, masks_among
 from .folder.scan import Options, scan
 from .patterns import Locate
 from .stated_splits import ORDER
+from .stops import refuse_files_without_a_split
 
 _MOST_BYTES = 4 << 20  # in a part
 _MOST_TRIED = 100  # JSON files in a folder without images
@@ -52,7 +53,13 @@ class ImageSource(FileSource):
     ) -> Self:
         others = [file for file in files if not is_image_name(file.location.name)]
         files = [file for file in files if is_image_name(file.location.name)]
-        options = Options(settings.annotation_format, settings.unlabelled, settings.clip_boxes, other_files=others)
+        options = Options(
+            settings.annotation_format,
+            settings.unlabelled,
+            settings.clip_boxes,
+            settings.merge_splits,
+            other_files=others,
+        )
         if listings := [file for file in others if data_yaml.is_data_yaml(file.location.name)]:
             if settings.path[1:]:
                 raise JobError(f"input.path: {listings[0].location} names a whole set, so give it as the only path.")
@@ -71,13 +78,15 @@ class ImageSource(FileSource):
             )
         if not folder.images:
             raise JobError(f"input.path: {root} has no images to read, or none that are labelled.")
+        splits = [image.annotation.split for image in folder.images]
+        refuse_files_without_a_split(root, [image.name for image in folder.images], splits)
         return cls(
             root,
             [image.file for image in folder.images],
             folder.label_map,
             listings + folder.sources,
             folder.notes,
-            tuple(split for split in ORDER if any(image.annotation.split == split for image in folder.images)),
+            tuple(split for split in ORDER if split in splits),
             undecided=folder.undecided,
             images=folder.images,
             parser=Parser(settings.layout) if isinstance(settings.layout, LayoutMapping) else None,

@@ -30,8 +30,10 @@ from .base import FileSource, Part, Section, StoredRecord, is_within, name_from
 from .patterns import Locate
 from .record_files import check_numbered_sets, record_files, stated_splits, typical_peers
 from .stated_splits import ORDER
+from .stops import refuse_files_without_a_split
 
 SECTION_BYTES = 64 << 20
+_EMPTY_GZIP = 64  # bytes, at most
 _LONG_READ = 2 << 30  # bytes, for one worker
 _SAMPLE_BYTES, _SAMPLE_RECORDS = 8 << 20, 200  # from which the size of a typical record is taken
 
@@ -53,7 +55,10 @@ class RecordSource(FileSource):
         cls, root: str, files: list[FileInfo], label_map: LabelMap | None, settings: InputSettings, locate: Locate
     ) -> Self:
         check_numbered_sets(files, settings.path)
-        own = stated_splits(files, [name_from(root, file.location) for file in files])
+        names = [name_from(root, file.location) for file in files]
+        own: list[str | None] = [None] * len(files) if settings.merge_splits else stated_splits(files, names)
+        filled = [at for at, file in enumerate(files) if file.size > _EMPTY_GZIP]
+        refuse_files_without_a_split(root, [names[at] for at in filled], [own[at] for at in filled])
         splits = sorted(set(filter(None, own)), key=lambda split: ((*ORDER, split).index(split), split))
         parser = Parser(settings.layout, label_map, bool(settings.clip_boxes))
         return cls(root, files, label_map, splits=tuple(splits), parser=parser, file_splits=own)
@@ -173,8 +178,8 @@ class RecordRange(Part):
         """Damaged or missing bytes count as the records that they could hold, and at least as one."""
         info, peer, *_ = self.file
         if is_cut:  # a file should be about as large as the others of its set
-            stored = self.unpacked or info.size
-            lost += (max(info.size, peer.size if peer else 0) - stored) * (self.end / stored if self.unpacked else 1)
+            expansion = max(self.end / self.unpacked, 1) if self.unpacked else 1
+            lost += max(info.size, peer.size if peer else 0) * expansion - self.end
         typical = lost and (_typical_record(info) or (peer and _typical_record(peer)))
         if (count := max(int(lost / typical), 1) if typical else 1) > 1:
             fault = BadRecord(fault.reason, f"about {count:,} records are lost here: {fault.detail}")

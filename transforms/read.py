@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 import apache_beam as beam
+from apache_beam.options.pipeline_options import GoogleCloudOptions
 from apache_beam.transforms.window import GlobalWindows
 
 from ..core.errors import JobError
@@ -34,22 +35,24 @@ class Read(beam.PTransform[Any, Any]):
     """Reads TFRecord files, with their checksums verified, or a folder of images.
 
     `settings` are the other keys of a job file's `input`. `work` is a folder that every worker can reach; by default
-    it is the temporary folder, which suits the local runner alone.
+    it is the temporary folder, which suits the local runner, or on Dataflow the pipeline's `temp_location`.
     """
 
     def __init__(self, path: Path | Iterable[Path], work: Path | None = None, **settings: Any) -> None:
         super().__init__()
         checked = InputSettings.checked({"path": path, **settings}, "input")
-        self._input: Callable[[], Input] = lambda: Input(checked, find_source(checked, locate), new_work_folder(work))
+        self._input: Callable[[Any], Input] = lambda pipeline: Input(
+            checked, find_source(checked, locate), _work_folder(work, pipeline)
+        )
 
     @classmethod
     def of(cls, found: Input) -> Self:
         read = cls(found.settings.path)
-        read._input = lambda: found
+        read._input = lambda _: found
         return read
 
     def expand(self, pipeline: Any) -> Any:
-        stage = Stage(pipeline, found := self._input())
+        stage = Stage(pipeline, found := self._input(pipeline.pipeline))
         assert found.source
         size, work = stage.part_bytes, found.work
 
@@ -97,7 +100,7 @@ class Decode(beam.PTransform[Any, Any]):
     def expand(self, elements: Any) -> Any:
         stage = Stage(elements, Decoded())
         if not stage.all(Input):
-            stage.facts.append(Input(self._settings, None, new_work_folder(self._work)))
+            stage.facts.append(Input(self._settings, None, _work_folder(self._work, elements.pipeline)))
         elif self._is_told:
             raise JobError("Decode follows a Read here, so give its settings to Read.")
         settings = [one.settings for one in stage.all(Input)]
@@ -154,6 +157,16 @@ class _FromWorkFile(beam.PTransform[Any, Any]):
             | Shuffle()
             | "Each" >> beam.FlatMap(lambda group: group[1]).with_output_types(Element)
         )
+
+
+def _work_folder(work: Path | None, pipeline: Any) -> Location:
+    """Dataflow's workers share no disk, so there the default is the pipeline's temporary location."""
+    if "Dataflow" not in type(pipeline.runner).__name__:
+        return new_work_folder(work)
+    folder = new_work_folder(work or pipeline.options.view_as(GoogleCloudOptions).temp_location)
+    if folder.is_local:
+        raise JobError(f"Dataflow's workers cannot reach {folder.parent}. Give `work` a gs:// folder.")
+    return folder
 
 
 def _load(blob: Blob) -> Any:

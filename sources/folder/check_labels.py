@@ -1,17 +1,18 @@
 """Checks that a folder's labels were found and used. None depends on what the files are called."""
 
+import functools
 import glob
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from ...core.errors import DataError, JobError
 from ..annotations.lines import has_numbers
 from ..annotations.reader import AnnotationFile, Reader
-from .find_labels import Candidate
-from .match_images import LABEL_WORD, ImageIndex, is_image_name
+from ..stated_splits import split_word
+from ..stops import NeedsSetting, quoted
+from .find_labels import Candidate, Surroundings
+from .match_images import LABEL_WORD, ImageIndex, is_image_name, stem
 from .read_labels import AnnotationSet, Unpaired
 
 _BOX_WORDS = re.compile(r"(?i)\b(x_?min|x1|xtl|bbox(_\w+)?|bounding_?box(es)?|box2d)\b")
@@ -20,14 +21,6 @@ _LABEL_TABLE = re.compile(r"(?i)annot|label|classes")
 _BOX_FILE = re.compile(rf"(?i)(?<![a-z])({LABEL_WORD.pattern}|b?box(es)?|ground_?truth)(?![a-z])")
 _SAMPLE_FILES = 20  # of each extension in each folder
 _GO_WITHOUT = "To go without labels, set input.annotations to false."
-
-
-class NeedsSetting(JobError):
-    """The data leaves a choice to the user. `settings` holds the likeliest answer, for `inspect` to draft."""
-
-    def __init__(self, message: str, settings: dict[str, Any] | None = None) -> None:
-        super().__init__(message)
-        self.settings = settings or {}
 
 
 def only_format(sets: Sequence[AnnotationSet], root: object) -> AnnotationSet:
@@ -75,7 +68,7 @@ def refuse_mostly_unused(found: AnnotationSet, lost: Sequence[Unpaired], example
         pattern = _pattern(found)
         raise NeedsSetting(
             f"{_lost(lost)}; only {len(found.by_image):,} have one. Restore the images or their names. "
-            f"If you mean to use only these, set input.annotations to {_quoted(pattern)}.",
+            f"If you mean to use only these, set input.annotations to {quoted(pattern)}.",
             {"annotations": pattern},
         )
 
@@ -106,18 +99,28 @@ def refuse_unread(files: Iterable[Candidate], index: ImageIndex, has_classes: bo
             )
 
 
-def refuse_misplaced(files: Iterable[Candidate], index: ImageIndex, readers: Sequence[Reader]) -> None:
-    """Stop at labels for these images that lie where they may as well be a model's predictions."""
+def refuse_misplaced(
+    files: Iterable[Candidate], index: ImageIndex, readers: Sequence[Reader], surroundings: Surroundings
+) -> None:
+    """Stop at labels that lie where they may as well be a model's predictions, unless they are for other images."""
+    elsewhere = functools.cache(lambda: surroundings.other_images(index.images))
     for candidate in _sample(files):
         file = AnnotationFile(candidate.file)
         for reader in (each for each in readers if candidate.extension in each.extensions and each.recognises(file)):
-            names = [candidate.stem] if reader.per_image else filter(is_image_name, _words(file.start))
+            names = [candidate.stem] if reader.per_image else list(filter(is_image_name, _words(file.start)))
+            place = candidate.base if reader.per_image else file.location
             if any(map(index.has_name, names)):
-                place = candidate.base if reader.per_image else file.location
                 raise NeedsSetting(
                     f"{place} has {reader.title} for these images, but is not where labels usually are. "
-                    f"To use it, set input.annotations to {_quoted(place.path)}. {_GO_WITHOUT}",
+                    f"To use it, set input.annotations to {quoted(place.path)}. {_GO_WITHOUT}",
                     {"annotations": place.path},
+                )
+            # A file that is only in the same folder as the input, such as a user's downloads, may be for anything.
+            is_loose = candidate.base == surroundings.root.parent and not split_word(candidate.base.name)
+            if names and not is_loose and elsewhere().isdisjoint(map(stem, names)):
+                raise JobError(
+                    f"{place} has {reader.title} for images such as {names[0]!r}, and there are none of that name. "
+                    f"If it is for these, rename one or the other and set input.annotations to it. {_GO_WITHOUT}"
                 )
 
 
@@ -159,7 +162,3 @@ def _pattern(found: AnnotationSet) -> str:
         return str(first.file.location)
     folders = "**/" if any(candidate.folder for candidate in found.used) else ""
     return f"{glob.escape(first.base.path)}/{folders}*.{first.file.location.name.rpartition('.')[2]}"
-
-
-def _quoted(path: str) -> str:
-    return path if re.fullmatch(r"[\w/.*:-]+", path) else json.dumps(path, ensure_ascii=False)

@@ -12,13 +12,13 @@ from ...core.storage.location import FileInfo, Location, in_parallel
 from ..annotations.reader import formats
 from ..patterns import visible
 from ..stated_splits import split_word
-from .match_images import IMAGE_WORD, LABEL_WORD, ImageIndex, is_image_name, relative, stem
+from .match_images import IMAGE_WORD, LABEL_WORD, is_image_name, relative, stem
 
 T = TypeVar("T")
 
 _NOT_READ = ("jsonl", "ndjson", "manifest")
 _MAX_CLIMB = 3
-_MAX_NEIGHBOURS = 100
+MAX_NEIGHBOURS = 100
 _FILLER_WORD = re.compile(
     r"yolo|csv|voc|pascal|coco|json|obj|data|set|all|default|trainval|person|keypoints|(19|20)\d\d"
 )
@@ -119,7 +119,7 @@ class Surroundings:
 
     def __init__(self, root: Location) -> None:
         self.root = root
-        self._entries = functools.cache(_entries)
+        self.entries = functools.cache(_entries)
 
     @functools.cached_property
     def _files(self) -> list[FileInfo]:
@@ -128,55 +128,32 @@ class Surroundings:
     def annotations(self) -> Found:
         """Files among the images, in label folders next to them, and at the top of the set."""
         candidates, image_folders = _candidates(self._files, self.root)
-        for folder, siblings in self._levels():
+        for folder, siblings in self.levels():
             image_folders |= {entry.name for entry in siblings if "." not in entry.name}
-            if _is_beside_a_set(folder, siblings):
+            if is_beside_a_set(folder, siblings):
                 continue
             for entry in siblings:
-                if _may_hold_labels(entry.name) and not entry.name.lower().endswith(".txt"):
+                if may_hold_labels(entry.name) and not entry.name.lower().endswith(".txt"):
                     is_ours = _is_for(entry.name, folder.name) or _is_part_of_a_set(folder)
                     if is_ours and (info := entry.info()):
                         candidates.append(Candidate(info, folder.parent))
-                elif _is_for(entry.name, folder.name) and any(map(LABEL_WORD.fullmatch, _words(entry.name))):
+                elif _is_for(entry.name, folder.name) and any(map(LABEL_WORD.fullmatch, words_of(entry.name))):
                     candidates += self._mirroring(entry, folder)
         return Found(candidates, image_folders)
-
-    def unusual_places(self, index: ImageIndex, seen: Collection[Candidate]) -> Iterator[Candidate]:
-        """Files beside the images' folder, and in folders of any name there that hold no images and are no other's."""
-        known = {each.file.location for each in seen}
-        for folder, siblings in self._levels():
-            if _is_beside_a_set(folder, siblings):
-                continue
-            folders = [entry for entry in siblings if "." not in entry.name][:_MAX_NEIGHBOURS]
-            places = {folder.parent: [entry for entry in siblings if _may_hold_labels(entry.name)]}
-            listings = {entry: self._entries(entry) for entry in folders}
-            with_images = [_words(one.name) for one, files in listings.items() if any(map(_is_image, files))]
-            for entry, files in listings.items():
-                if folder != self.root and (mirror := self._entries(place := entry / relative(self.root, folder))):
-                    places[place] = mirror
-                elif not any(words <= _words(entry.name) for words in with_images) and all(
-                    "." in f.name for f in files
-                ):
-                    places[entry] = [file for file in files if _may_hold_labels(file.name)]
-            for place, files in places.items():
-                if split_word(place.name) in (None, split_word(folder.name), split_word(self.root.name)):
-                    files = sorted(files, key=lambda file: not index.has_name(file.name.rpartition(".")[0]))
-                    infos = (file.info() for file in files[:_MAX_NEIGHBOURS] if file not in known)
-                    yield from (Candidate(info, place) for info in infos if info)
 
     def other_images(self, own: Collection[Location]) -> set[str]:
         """The stems of the set's images that are not in the input."""
         files = [file.location for file in self._files]
-        for folder, siblings in self._levels():
+        for folder, siblings in self.levels():
             files += siblings
-            for entry in [entry for entry in siblings if "." not in entry.name][:_MAX_NEIGHBOURS]:
-                files += [file.location for file in _walk(entry)] if _is_part_of_a_set(folder) else self._entries(entry)
+            for entry in [entry for entry in siblings if "." not in entry.name][:MAX_NEIGHBOURS]:
+                files += [file.location for file in _walk(entry)] if _is_part_of_a_set(folder) else self.entries(entry)
         return {stem(file.name) for file in set(files).difference(own) if _is_image(file)}
 
     def files_around(self, folders: Sequence[str]) -> list[Location]:
         """Every file under the images' folder, and those in these folders of the set that it is part of."""
         tops = [top / name if name else top for top in _up_to_the_top(self.root)[1:] for name in folders]
-        return [file.location for file in self._files] + [entry for top in tops for entry in self._entries(top)]
+        return [file.location for file in self._files] + [entry for top in tops for entry in self.entries(top)]
 
     def counterparts(self, place: Location) -> list[Location]:
         """What a file or folder of one split is called in the others: `val/labels` for `train/labels`."""
@@ -186,40 +163,40 @@ class Surroundings:
                 break
             if split_word(folder.name):
                 words, rest = _without_split(folder.name), place.path.removeprefix(folder.path)
-                others = (each for each in self._entries(folder.parent) if each != folder and split_word(each.name))
+                others = (each for each in self.entries(folder.parent) if each != folder and split_word(each.name))
                 return [type(place)(each.path + rest) for each in others if _without_split(each.name) == words]
             folder = folder.parent
         return []
 
-    def _levels(self) -> Iterator[tuple[Location, list[Location]]]:
+    def levels(self) -> Iterator[tuple[Location, list[Location]]]:
         """The images' folder and each above it within the set, with what lies next to each."""
         for folder in _up_to_the_top(self.root):
-            is_an_export = any(map(LABEL_WORD.fullmatch, _words(folder.name)))  # as in xml/images and txt/images
+            is_an_export = any(map(LABEL_WORD.fullmatch, words_of(folder.name)))  # as in xml/images and txt/images
             if folder != self.root and (is_an_export or not _is_part_of_a_set(folder)):
                 break  # folders next to a whole set belong to other sets
-            yield folder, self._siblings(folder)
+            yield folder, self.siblings(folder)
 
     def other_splits(self) -> list[Location]:
         """Such as `train`, next to `val` or to the folder that holds `val/images`."""
         own = [folder for folder in _up_to_the_top(self.root) if _is_part_of_a_set(folder) and split_word(folder.name)]
-        beside = (entry for folder in own for entry in self._siblings(folder))
+        beside = (entry for folder in own for entry in self.siblings(folder))
         return [entry for entry in beside if "." not in entry.name and split_word(entry.name)]
 
     def files_named(self, patterns: list[str], labels: Location) -> list[list[Location]]:
         """Files of the set whose names match, in groups of equal standing: by pattern, then the nearest first."""
         ranked = defaultdict(list)
         for distance, folder in enumerate(dict.fromkeys(_up_to_the_top(labels) + _up_to_the_top(self.root))):
-            for entry in self._entries(folder):
+            for entry in self.entries(folder):
                 ranks = (rank for rank, pattern in enumerate(patterns) if re.fullmatch(pattern, entry.name.lower()))
                 if not entry.name.startswith(".") and (rank := next(ranks, None)) is not None:
                     ranked[rank, distance].append(entry)
         return [ranked[key] for key in sorted(ranked)]
 
-    def _siblings(self, folder: Location) -> list[Location]:
+    def siblings(self, folder: Location) -> list[Location]:
         if _is_outermost(folder):
             return []
         if folder.is_local or _is_part_of_a_set(folder):
-            entries = self._entries(folder.parent)
+            entries = self.entries(folder.parent)
         else:  # a listing would take in everything below, which may be a whole bucket
             entries = [entry for name in _USUAL_NEIGHBOURS for entry in _matching(folder.parent, name)]
         return [entry for entry in entries if entry.name != folder.name]
@@ -231,22 +208,22 @@ class Surroundings:
         return _candidates(_walk(labels), labels).candidates
 
 
-def _words(name: str) -> set[str]:
+def words_of(name: str) -> set[str]:
     return {split_word(word) or word for word in re.findall(r"[^\W\d_]+|\d+", name.lower())}
 
 
 def _is_part_of_a_set(folder: Location) -> bool:
     """Whether its name is only words such as `images`, `val2017` or `obj_train_data`."""
-    words = {word for word in _words(folder.name) if not (_FILLER_WORD.fullmatch(word) or word.isdigit())}
+    words = {word for word in words_of(folder.name) if not (_FILLER_WORD.fullmatch(word) or word.isdigit())}
     telling = [split_word(word) or IMAGE_WORD.fullmatch(word) or LABEL_WORD.fullmatch(word) for word in words]
     return all(telling) if words else folder.name == "obj"
 
 
 def _without_split(name: str) -> set[str]:
-    return {word for word in _words(name) if not split_word(word)}
+    return {word for word in words_of(name) if not split_word(word)}
 
 
-def _is_beside_a_set(folder: Location, siblings: list[Location]) -> bool:
+def is_beside_a_set(folder: Location, siblings: list[Location]) -> bool:
     """Next to `extra` and `images`, `labels` is for the latter."""
     return not _is_part_of_a_set(folder) and any(IMAGE_WORD.fullmatch(entry.name.lower()) for entry in siblings)
 
@@ -255,7 +232,7 @@ def _is_image(file: Location) -> bool:
     return is_image_name(file.name)
 
 
-def _may_hold_labels(name: str) -> bool:
+def may_hold_labels(name: str) -> bool:
     return not name.startswith(".") and name.lower().endswith(_extensions())
 
 
@@ -266,7 +243,7 @@ def _extensions() -> tuple[str, ...]:
 
 def _is_for(labels: str, images: str) -> bool:
     """Whether labels of this name may be for this image folder: `val_labels` is not for `train_images`."""
-    rest = {word for word in _words(labels) - _words(images) if not _FILLER_WORD.fullmatch(word)}
+    rest = {word for word in words_of(labels) - words_of(images) if not _FILLER_WORD.fullmatch(word)}
     return all(
         LABEL_WORD.fullmatch(word) or word in ("instances", "result") or (split_word(word) and not split_word(images))
         for word in rest
@@ -300,6 +277,6 @@ def _walk(folder: Location) -> list[FileInfo]:
 
 
 def _candidates(files: list[FileInfo], base: Location) -> Found:
-    candidates = [Candidate(file, base) for file in files if _may_hold_labels(file.location.name)]
+    candidates = [Candidate(file, base) for file in files if may_hold_labels(file.location.name)]
     folders = {relative(file.location, base).rpartition("/")[0] for file in files if is_image_name(file.location.name)}
     return Found(candidates, {name for folder in folders for name in folder.split("/") if name})

@@ -12,6 +12,7 @@ from .match_images import Claim, ImageIndex, relative
 from .read_labels import AnnotationSet
 
 IN_TWO_SPLITS = "images listed for two splits, and kept out of train"
+NOT_LISTED = "images that no split lists, which go to train"
 _LIST = re.compile(r"(?i)(train|val|trainval|test)(ing|id|idation)?\.txt")
 _LIST_FOLDERS = ("ImageSets/Main", "ImageSets", "")  # of VOC, KITTI and Darknet; the first that has lists is used
 
@@ -26,7 +27,13 @@ class StatedSplits:
         self.missing: list[str] = []  # listed names that fit no image
 
     def find(self, found: AnnotationSet) -> Splits:
-        return first_stated(self._ways(found), len(self._images))
+        splits = first_stated(self._ways(found), len(self._images))
+        if self.lists and any(splits):  # lists name the held-out images in full, so no other image is one
+            self.notes[NOT_LISTED] = [
+                one.location.name for one, split in zip(self._images, splits, strict=True) if not split
+            ]
+            return [split or "train" for split in splits]
+        return splits
 
     def of_data_yaml(self, source: Location) -> Splits:
         return self._listed([(split, place) for split, _, place in data_yaml.entries(source) if place])

@@ -79,7 +79,7 @@ def _parts(path: str) -> Path:
 
 def stem(path: str) -> str:
     """A file's name as it is compared: without its folders, its extension or letter case."""
-    return _stem(path.replace("\\", "/").rpartition("/")[2])
+    return _UPLOAD_HASH.sub("", _stem(path.replace("\\", "/").rpartition("/")[2]))
 
 
 class Match(NamedTuple):
@@ -100,7 +100,7 @@ class ImageIndex:
     """`other_folders` are known to hold images that are not among these."""
 
     def __init__(self, images: Sequence[Location], root: Location, other_folders: Iterable[str]) -> None:
-        self._images = images
+        self.images = images
         self._above = _parts(f"{root}/")[:-1][-_FOLDERS_ABOVE_ROOT:]
         self._paths = [_parts(relative(image, root)) for image in images]
         self.own_folders = {folder for path in self._paths for folder in path[:-1]} | set(self._above[-1:])
@@ -118,13 +118,10 @@ class ImageIndex:
             for start in range(len(full)):
                 self._by_ending[full[start:]].append(index)
 
-    def __len__(self) -> int:
-        return len(self._images)
-
     @functools.cached_property
     def by_folder(self) -> dict[Location, list[Location]]:
         folders = defaultdict(list)
-        for image in self._images:
+        for image in self.images:
             folders[image.parent].append(image)
         return dict(folders)
 
@@ -140,7 +137,7 @@ class ImageIndex:
         return next((ending for ending in endings if ending in self.folders), None)
 
     def has_name(self, name: str) -> bool:
-        return _parts(name)[-1:] in self._by_ending
+        return self._path(name, "")[-1:] in self._by_ending
 
     def find(self, claims: Sequence[Claim]) -> list[Match | None]:
         paths = [self._path(claim.name, claim.folder) for claim in claims]
@@ -183,12 +180,12 @@ class ImageIndex:
         return ours in named and ours not in path
 
     def _choose(self, claim: Claim, found: list[int], closeness: int) -> Match:
-        if len(found) == 1 and self._images[found[0]].name == claim.name:
+        if len(found) == 1 and self.images[found[0]].name == claim.name:
             return Match((closeness, _SAME_NAME), found[0])
         names = [name.replace("\\", "/").rpartition("/")[2] for name in (claim.name, claim.hint)]
 
         def likeness(index: int) -> int:
-            own = self._images[index].name
+            own = self.images[index].name
             if own == names[0]:
                 return _SAME_NAME
             tests = [fold(own) == fold(names[0]), own.rpartition(".")[0] == names[0]]
@@ -198,7 +195,7 @@ class ImageIndex:
         best, *others = sorted(found, key=likeness, reverse=True)
         if others and likeness(others[0]) == likeness(best):
             raise DataError(
-                f"{claim.source}: {claim.name!r} may mean {self._images[best]} or {self._images[others[0]]}. "
+                f"{claim.source}: {claim.name!r} may mean {self.images[best]} or {self.images[others[0]]}. "
                 "Narrow input.path to the images that it is for, or put the annotations in folders named as theirs."
             )
         return Match((closeness, likeness(best)), best)

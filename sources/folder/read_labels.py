@@ -123,7 +123,7 @@ class Pairing:
             if own and own == closest[own.image]:
                 found.pair(annotation, own.image)
             elif annotation.embedded and self.is_input(candidate.file) and (not own or own.closeness[0] < 0):
-                found.pair(annotation, len(self.index) + len(found.with_pictures))
+                found.pair(annotation, len(self.index.images) + len(found.with_pictures))
                 found.with_pictures.append(candidate.file)
             else:
                 found.notes[WITHOUT_AN_IMAGE].append(candidate.name if reader.per_image else annotation.image_name)

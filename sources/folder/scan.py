@@ -12,8 +12,8 @@ from ...core.storage.location import FileInfo, Location
 from ...core.text import fold
 from ..annotations.model import Annotation
 from ..annotations.reader import WITHOUT_AN_IMAGE, Reader, formats
+from ..stops import NeedsSetting
 from . import check_labels
-from .check_labels import NeedsSetting
 from .class_folders import class_folders
 from .clean_labels import Cleaner
 from .find_labels import Surroundings, named_by, near
@@ -21,12 +21,14 @@ from .find_splits import StatedSplits
 from .image_file import Columns, FolderImage, keypoint_keys
 from .match_images import ImageIndex, relative, stem
 from .read_labels import NOT_USED, AnnotationSet, Pairing, Unpaired
+from .unusual_places import unusual_places
 
 
 class Options(NamedTuple):
     annotation_format: str | None = None
     unlabelled: Literal["empty", "skip"] | None = None
     clip_boxes: bool | None = None
+    merge_splits: bool = False
     data_yaml: Location | None = None  # if input.path is one: only the images that it lists are read
     other_files: Collection[FileInfo] = ()  # those at input.path that are not images
 
@@ -77,9 +79,7 @@ def scan(
         names.append(_name_of_picture(relative(file.location, root), found.by_image[at]))
     images = [*images, *found.with_pictures]
     stated = StatedSplits(images, index, surroundings)
-    splits: Sequence[str | None] = yaml_splits or stated.find(found)
-    if len(set(splits) - {None}) < 2:
-        splits = [None] * len(images)
+    splits: Sequence[str | None] = [None] * len(images) if options.merge_splits else yaml_splits or stated.find(found)
 
     own = [found.by_image.get(at) or Annotation(root, "", is_annotated=not found.reader) for at in range(len(images))]
     unlabelled = [name for name, annotation in zip(names, own, strict=True) if not annotation.is_annotated]
@@ -93,6 +93,9 @@ def scan(
         notes["images without annotations"] = [names[at] for at in empty]
     elif found.by_image:
         notes["images outside the class folders"] = [name for at, name in enumerate(names) if at not in found.by_image]
+
+    if len({splits[at] for at in kept} - {None}) < 2:
+        splits = [None] * len(images)
 
     label_map = label_map or (found.label_map if found.label_map and found.label_map.names else None)
     cleaner, columns = (
@@ -179,7 +182,7 @@ def _annotations(
     if images:
         check_labels.refuse_mostly_unused(AnnotationSet(), lost, example)
         check_labels.refuse_unread(pairing.unread, index, has_classes=bool(found.by_image))
-        check_labels.refuse_misplaced(surroundings.unusual_places(index, candidates), index, readers)
+        check_labels.refuse_misplaced(unusual_places(surroundings, index, candidates), index, readers, surroundings)
     found.notes[NOT_USED] = unused
     return found, [], index
 

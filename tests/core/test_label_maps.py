@@ -105,3 +105,9 @@ def test_a_slip_of_the_hand_gives_classes_or_a_message(tmp_path_factory, spellin
         assert read(tmp_path_factory.getbasetemp(), name, text[:at] + typed + text[at + cut :]).names
     except AugbeamError as error:
         assert name in str(error)
+
+
+def test_blank_and_padded_class_texts_read_back(tmp_path):
+    (tmp_path / "m.pbtxt").write_text(LabelMap({1: "cat\0\0", 2: " ", 3: "\0"}).to_pbtxt())
+    label_map = read_label_map(LocalFile(str(tmp_path / "m.pbtxt")))
+    assert (label_map.names, label_map.id_of("cat\0\0")) == ({1: "cat", 2: "2", 3: "3"}, 1)

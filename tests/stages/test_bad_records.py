@@ -159,3 +159,8 @@ def test_input_with_no_records_is_an_error(tmp_path, compression):
 def test_pixels_that_no_report_could_show_still_pass_through(tmp_path):
     record = {"image": bytes(range(60)), "height": 3, "width": 4, "channels": 5}
     assert kit.run(tmp_path, [record]).records()[0]["image"] == [record["image"]]
+
+
+def test_clip_boxes_keeps_a_record_whose_box_overhangs(tmp_path):
+    output = kit.run(tmp_path, [kit.frame("a.jpg") | box(-0.25, 0.25, 0.5, 1.44)], input={"clip_boxes": True})
+    assert kit.boxes_of(output.records()[0]).tolist() == [[0, 0.25, 0.5, 1]]
