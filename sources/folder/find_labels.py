@@ -185,11 +185,14 @@ class Surroundings:
     def files_named(self, patterns: list[str], labels: Location) -> list[list[Location]]:
         """Files of the set whose names match, in groups of equal standing: by pattern, then the nearest first."""
         ranked = defaultdict(list)
-        for distance, folder in enumerate(dict.fromkeys(_up_to_the_top(labels) + _up_to_the_top(self.root))):
+        usual = dict.fromkeys(_up_to_the_top(labels) + _up_to_the_top(self.root))
+        # Whatever its name, a folder that closely holds both the images and their labels is part of the set.
+        shared = [top for top in _and_two_above(labels) if top in _and_two_above(self.root)]
+        for distance, folder in enumerate(usual | dict.fromkeys(_up_to_the_top(shared[0]) if shared else ())):
             for entry in self.entries(folder):
                 ranks = (rank for rank, pattern in enumerate(patterns) if re.fullmatch(pattern, entry.name.lower()))
                 if not entry.name.startswith(".") and (rank := next(ranks, None)) is not None:
-                    ranked[rank, distance].append(entry)
+                    ranked[folder not in usual, rank, distance].append(entry)
         return [ranked[key] for key in sorted(ranked)]
 
     def siblings(self, folder: Location) -> list[Location]:
@@ -259,6 +262,14 @@ def _up_to_the_top(folder: Location) -> list[Location]:
     while len(folders) <= _MAX_CLIMB and _is_part_of_a_set(folders[-1]) and not _is_outermost(folders[-1]):
         folders.append(folders[-1].parent)
     return folders
+
+
+def _and_two_above(folder: Location) -> list[Location]:
+    return (
+        [folder]
+        if _is_outermost(folder)
+        else [folder, folder.parent, folder.parent.parent][: 3 - _is_outermost(folder.parent)]
+    )
 
 
 def _entries(folder: Location) -> list[Location]:

@@ -271,7 +271,7 @@ def test_no_layout_gives_a_lost_box_a_wrong_split_or_two_ids(
         files |= {f"{label_folder}/{name}": content for name, content in written.items()}
     write(top, files)
     try:
-        source, guessed = drafted(top if is_whole else top / folder)
+        source, _ = drafted(top if is_whole else top / folder)
         found = {str(image.file.location): image.frame(Origin("")) for image in source.images}
     except AugbeamError:
         is_unusual = labels in ("gt_boxes", "export2") or images in ("photos", "rgb") or places == PLACES[-1]
