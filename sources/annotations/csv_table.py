@@ -73,6 +73,8 @@ class Csv(Reader):
                     by_image[name].append((line, cells))
         except csv.Error as error:
             raise DataError(f"{source}: the table cannot be read ({error}). Check its quotation marks.") from None
+        if not by_image:
+            raise OtherFormat(f"{source} has headings, but no rows. Export the labels again.")
         annotations = [_annotation(Annotation(source, name), rows, table) for name, rows in by_image.items()]
         values = [value for each in annotations for shape in each.shapes for value in shape.box or ()]
         if values and max(values) < 1.5 and any(value % 1 for value in values):  # as in Open Images

@@ -92,7 +92,7 @@ def _shapes(entries: list[Any], size: Size, document: Document) -> tuple[Shape, 
         try:
             if not isinstance(entry, dict) or not (name := tidy(json_text(entry.get("label")))):
                 raise Fault("it has no `label`. Write its class there.")
-            kind, values = entry.get("shape_type") or "polygon", _values(entry.get("points"))
+            kind, values = json_text(entry.get("shape_type")).lower() or "polygon", _values(entry.get("points"))
             group = json_text(entry.get("group_id")) or index
             if kind == "point" and len(values) == 2:
                 points[group].append((place, name, values))
@@ -129,7 +129,7 @@ def _values(points: Any) -> list[float]:
     return [number(value, "a value of `points`") for point in points for value in point]
 
 
-def _shape(blank: Shape, kind: Any, values: list[float], entry: dict[str, Any], size: Size) -> Shape:
+def _shape(blank: Shape, kind: str, values: list[float], entry: dict[str, Any], size: Size) -> Shape:
     xs, ys = values[::2], values[1::2]
     if kind == "rectangle" and len(xs) in (2, 4):  # in the order in which it was dragged
         return blank._replace(box=(min(xs), min(ys), max(xs), max(ys)))

@@ -7,11 +7,13 @@ from ...core.text import decode_text
 from .model import Annotation, Fault, Shape
 from .reader import AnnotationFile, Document
 
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's error, such as #DIV/0!
+
 
 def rows(text: str) -> Iterator[tuple[int, list[str]]]:
     """The values on each line, with its number. They may be separated by spaces, commas or semicolons."""
     for line_number, line in enumerate(text.splitlines(), 1):
-        line = line.partition("#")[0].replace(";", " ").replace("\ufeff", "")
+        line = _COMMENT.split(line)[0].replace(";", " ").replace("\ufeff", "").replace('"', "")
         words = line.replace(", ", " ").split()
         if "," in line and ("." in line or len(words) < 5):  # otherwise the commas are decimal points
             words = line.replace(",", " ").split()

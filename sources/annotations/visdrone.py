@@ -1,10 +1,9 @@
 """VisDrone's labels for images: a text file for each, with eight whole numbers on each line."""
 
-import re
 from collections.abc import Sequence
 
 from ...core.label_map import LabelMap
-from .lines import read_lines, rows
+from .lines import is_number, read_lines, rows
 from .model import Fault, Shape, number, whole_number
 from .reader import AnnotationFile, ClassLists, Document, Reader
 
@@ -13,7 +12,6 @@ _NAMES = dict(
     enumerate(("ignored regions", *_CLASSES, "others"))
 )  # the benchmark scores neither the first nor the last
 _COLUMNS = ("left", "top", "width", "height", "score", "category", "truncation", "occlusion")
-_LINE = re.compile(r"(-?\d+(\.0*)? ){2}(\d+(\.0*)? ){2}[01] (\d|1[01]) (-1|[0-2]) (-1|[0-2])")
 
 
 class VisDrone(Reader):
@@ -21,7 +19,12 @@ class VisDrone(Reader):
     columns, clips_boxes = ("truncated", "occluded"), True
 
     def recognises(self, file: AnnotationFile) -> bool:
-        return any(_LINE.fullmatch(" ".join(words)) for _, words in rows(file.start))
+        lines = (words for _, words in rows(file.start) if len(words) == len(_COLUMNS) and all(map(is_number, words)))
+        values = ([float(word.replace(",", ".")) for word in words] for words in lines)
+        return any(
+            max(box) > 2 and score in (0, 1) and category in _NAMES and {truncation, occlusion} <= {-1, 0, 1, 2}
+            for *box, score, category, truncation, occlusion in values
+        )
 
     def read(self, file: AnnotationFile) -> Document:
         return read_lines(file, _shape)

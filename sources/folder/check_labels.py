@@ -4,10 +4,11 @@ import functools
 import glob
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ...core.errors import DataError, JobError
 from ..annotations.lines import has_numbers
+from ..annotations.model import OtherFormat
 from ..annotations.reader import AnnotationFile, Reader
 from ..stated_splits import split_word
 from ..stops import NeedsSetting, quoted
@@ -89,14 +90,15 @@ def undecided(unlabelled: Sequence[str], total: int, lost: Sequence[Unpaired]) -
     )
 
 
-def refuse_unread(files: Iterable[Candidate], index: ImageIndex, has_classes: bool) -> None:
-    """Stop at labels for these images that no reader takes."""
+def refuse_unread(files: Mapping[Candidate, OtherFormat | None], index: ImageIndex, has_classes: bool) -> None:
+    """Stop at labels for these images that no reader takes. Each file comes with the cause, if a reader gave one."""
     for candidate in _sample(files):
-        if _seems_to_label(candidate, AnnotationFile(candidate.file).start, index, has_classes):
-            raise JobError(
-                f"{candidate.file.location} seems to label these images, but not in a format that is read. "
-                f"Export the labels as COCO JSON, Pascal VOC XML or YOLO text. {_GO_WITHOUT}"
-            )
+        start, source = AnnotationFile(candidate.file).start, candidate.file.location
+        if not start.strip() and (index.has_name(candidate.stem) or _BOX_FILE.search(candidate.stem)):
+            raise JobError(f"{source} is empty, as a failed export leaves it. Export the labels again. {_GO_WITHOUT}")
+        if _seems_to_label(candidate, start, index, has_classes):
+            fix = files[candidate] or "Export the labels as COCO JSON, Pascal VOC XML or YOLO text."
+            raise JobError(f"{source} seems to label these images, but cannot be read. {fix} {_GO_WITHOUT}")
 
 
 def refuse_misplaced(
@@ -144,7 +146,7 @@ def _seems_to_label(candidate: Candidate, start: str, index: ImageIndex, has_cla
         is_named_so = not images and _BOX_FILE.search(candidate.file.location.path[len(candidate.base.parent.path) :])
         return bool(is_ours or is_named_so) and has_numbers(start)
     if _BOX_WORDS.search(start):  # it may name images by number, or not at all
-        return is_ours or (not images and bool(re.search(r"\d", start)))
+        return is_ours or (not images and (candidate.extension == "csv" or bool(re.search(r"\d", start))))
     if candidate.extension == "csv" and _LABEL_TABLE.search(candidate.stem) and not has_classes:
         ids = [line.partition(",")[0].strip('" ') for line in start.splitlines()]
         return is_ours or any(index.has_name(id) for id in ids if len(id) > 4)

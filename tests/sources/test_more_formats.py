@@ -62,6 +62,7 @@ SAME = [
     ("a.txt", "20.0, 10.0, 60.0, 10.0, 60.0, 30.0, 20.0, 30.0, car\n"),
     ("a.txt", "20,10,40,20,1,4,0,0\n"),
     ("a.txt", "20,10,40,20,1,4,0,0,\n"),
+    ("a.txt", '"2e1","10.0","40","20","1.0","4.0","0","0"\n'),
 ]
 
 
@@ -186,6 +187,7 @@ def test_a_table_that_could_be_misread_stops(tmp_path, table, message):
         ("t.csv", "file,class,score,xmin,ymin,xmax,ymax\na.jpg,car,0.8,20,10,60,30", "prediction"),
         ("a.txt", KITTI + "car 0 0 0 20 10 60 30", "line 2: there are 7 values"),
         ("a.txt", "20,10,40,20,1,4,0,0\n20,10,40,20,1,12,0,0", "line 2: .* from 0 to 11"),
+        ("a.txt", "#DIV/0!,10,40,20,1,4,0,0\n20,10,40,20,1,4,0,0", "line 1: left is"),
         ("a.json", labelme({"points": RING[:2]}), r"shapes\[0\]: a polygon needs"),
         ("a.json", json.dumps(labelme({"points": RING}))[:-9], "JSON cannot be read"),
         ("set.xml", cvat('<box label="car" xtl="20"/>'), "line 5: `ytl` is missing"),
