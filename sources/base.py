@@ -84,11 +84,6 @@ class Source(abc.ABC):
         return sum(file.size for file in self.files)
 
     @property
-    def watched(self) -> list[FileInfo]:
-        """The files that must not have changed when the job ends."""
-        return self.files + self.label_files
-
-    @property
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
         for file in (*self.files, *self.label_files):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..core.errors import DataError, JobError
 from ..core.label_map import read_label_map
+from ..core.outputs import refuse_half_published, without_earlier_images
 from ..core.settings.input import InputSettings
 from ..core.storage.location import FileInfo, in_parallel
 from .base import FileSource, name_from
@@ -40,7 +41,8 @@ def find_source(settings: InputSettings, locate: Locate) -> FileSource:
         if not (info := locate(settings.label_map).info()):
             raise JobError(f"input.label_map: there is no file {settings.label_map}.")
         label_map, label_files = read_label_map(info.location), [info]
-    source = kind.open(root, in_order(file for match in matches for file in match.files), label_map, settings, locate)
+    refuse_half_published(files := in_order(file for match in matches for file in match.files))
+    source = kind.open(root, files, label_map, settings, locate)
     source.label_files[:0] = label_files
     if unread := in_order(
         {file for match in matches for file in match.found}.difference(source.files, source.label_files)
@@ -82,6 +84,7 @@ def _kinds() -> list[type[FileSource]]:
 
 def _match(path: str, settings: InputSettings, locate: Locate) -> _Match:
     root, found = search_path(path, locate)
+    found = without_earlier_images(found, root)
     for kind in _kinds():
         if files := kind.select(found, locate(root or "/"), settings):
             return _Match(root, found, kind, files)

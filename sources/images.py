@@ -92,10 +92,6 @@ class ImageSource(FileSource):
             parser=Parser(settings.layout) if isinstance(settings.layout, LayoutMapping) else None,
         )
 
-    @property
-    def watched(self) -> list[FileInfo]:
-        return self.label_files  # the images are too many to ask about, and are checked as they are read again
-
     def parts(self, size: int) -> Sequence[Part]:
         places = zip(itertools.accumulate((file.size for file in self.files), initial=0), self.images, strict=False)
         runs = (list(run) for _, run in itertools.groupby(places, lambda pair: pair[0] // min(size, _MOST_BYTES)))

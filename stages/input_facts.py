@@ -17,6 +17,8 @@ class InputFacts(Tally):
     uncuttable: Counter[str] = counter()  # feature lists that do not have a step for each frame
     box_counts: Counter[tuple[int, bool]] = counter()  # of a frame, and whether its lists have a prefix of their own
     one_for_each_box: Counter[str] = counter()  # frames in which a feature that is not the boxes' is as long
+    one_for_each_of_several: Counter[str] = counter()  # those of them that have more than one box
+    other_length: Counter[str] = counter()  # frames with boxes in which it is neither as long nor empty
     layers: int = 0
     keypoints: Counter[tuple[tuple[str, ...], int]] = counter()  # their names and number
     classes: Counter[tuple[int, str]] = counter()  # each id with its text, or with ""
@@ -32,7 +34,12 @@ class InputFacts(Tally):
                 first = layout.box_sets[0]
                 has_classes = first.label in frame.features or first.text in frame.features
                 self.box_counts[count, bool(first.prefix) and has_classes] += 1
-                self.one_for_each_box.update(name for name in layout.unclaimed if parsed.length(frame, name) == count)
+                for name in layout.unclaimed:
+                    if (length := parsed.length(frame, name)) == count:
+                        self.one_for_each_box[name] += 1
+                        self.one_for_each_of_several[name] += count > 1
+                    elif length:
+                        self.other_length[name] += 1
 
     def count_frame(self, frame: Frame) -> None:
         if frame.form is None:

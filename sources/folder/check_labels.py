@@ -90,14 +90,19 @@ def undecided(unlabelled: Sequence[str], total: int, lost: Sequence[Unpaired]) -
     )
 
 
-def refuse_unread(files: Mapping[Candidate, OtherFormat | None], index: ImageIndex, has_classes: bool) -> None:
-    """Stop at labels for these images that no reader takes. Each file comes with the cause, if a reader gave one."""
+def refuse_unread(
+    files: Iterable[Candidate],
+    index: ImageIndex,
+    has_classes: bool,
+    causes: Mapping[Candidate, OtherFormat | None] = {},
+) -> None:
+    """Stop at labels for these images that no reader takes. `causes` are from the readers that tried."""
     for candidate in _sample(files):
         start, source = AnnotationFile(candidate.file).start, candidate.file.location
         if not start.strip() and (index.has_name(candidate.stem) or _BOX_FILE.search(candidate.stem)):
             raise JobError(f"{source} is empty, as a failed export leaves it. Export the labels again. {_GO_WITHOUT}")
         if _seems_to_label(candidate, start, index, has_classes):
-            fix = files[candidate] or "Export the labels as COCO JSON, Pascal VOC XML or YOLO text."
+            fix = causes.get(candidate) or "Export the labels as COCO JSON, Pascal VOC XML or YOLO text."
             raise JobError(f"{source} seems to label these images, but cannot be read. {fix} {_GO_WITHOUT}")
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from ...core.errors import JobError
+from ...core.outputs import without_earlier_images
 from ...core.storage.location import FileInfo, Location, in_parallel
 from ..annotations.reader import formats
 from ..patterns import visible
@@ -123,7 +124,7 @@ class Surroundings:
 
     @functools.cached_property
     def _files(self) -> list[FileInfo]:
-        return _walk(self.root) if self.root.path != "/" else []
+        return without_earlier_images(_walk(self.root), self.root.path) if self.root.path != "/" else []
 
     def annotations(self) -> Found:
         """Files among the images, in label folders next to them, and at the top of the set."""

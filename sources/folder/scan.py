@@ -181,7 +181,7 @@ def _annotations(
     found = class_folders(names, surroundings, label_map)
     if images:
         check_labels.refuse_mostly_unused(AnnotationSet(), lost, example)
-        check_labels.refuse_unread(pairing.unread, index, has_classes=bool(found.by_image))
+        check_labels.refuse_unread(pairing.unread, index, bool(found.by_image), pairing.unread)
         check_labels.refuse_misplaced(unusual_places(surroundings, index, candidates), index, readers, surroundings)
     found.notes[NOT_USED] = unused
     return found, [], index

@@ -4,7 +4,9 @@ import os
 
 import kit
 import pytest
+from folder_fixtures import voc, write
 
+import augbeam
 from augbeam import AugbeamError, DataError, JobError
 
 
@@ -106,3 +108,11 @@ def test_labels_that_cannot_be_read_can_be_gone_without(tmp_path):
     with pytest.raises(JobError, match="annotations to false"):
         kit.run(tmp_path)
     assert len(kit.run(tmp_path, input={"annotations": False}).records()) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("format", ["yolo", "coco"])
+def test_an_earlier_output_inside_the_input_gives_neither_images_nor_labels(tmp_path, format):
+    write(tmp_path / "in", {"a.jpg": None, "a.xml": voc()})
+    augbeam.run(kit.job(tmp_path, output={"path": tmp_path / "in/export", "format": format}), progress=False)
+    assert [record["image/filename"] for record in kit.run(tmp_path).records()] == [[b"a.jpg"]]

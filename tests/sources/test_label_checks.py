@@ -285,7 +285,9 @@ def test_no_layout_gives_a_lost_box_a_wrong_split_or_two_ids(
         assert (frame.split or "")[:2] == (split if is_whole else "")
 
 
-@pytest.mark.parametrize("files", [{"a.json": ""}, {"labels.csv": ""}, {"t.csv": "file,xmin,ymin,xmax,ymax\n"}], ids=list)
+@pytest.mark.parametrize(
+    "files", [{"a.json": ""}, {"labels.csv": ""}, {"t.csv": "file,xmin,ymin,xmax,ymax\n"}], ids=list
+)
 def test_what_a_failed_export_leaves_stops_the_job(tmp_path, files):
     with pytest.raises(JobError, match="Export the labels again"):
         scanned(tmp_path, {"a.jpg": None} | files)
