@@ -50,6 +50,8 @@ def _input(settings: InputSettings, ledger: Ledger, reasons: Mapping[str, str]) 
     yield f"  path: {_value(settings.path if settings.path[1:] else settings.path[0])}"
     for key, value in settings.model_dump(exclude_defaults=True, exclude={"path", "layout", "max_rejects"}).items():
         yield f"  {key}: {_value(value)}" + (f"  # {reasons[key]}" if key in reasons else "")
+    if ledger.of(Seen).sequences and settings.every == 1 and not settings.fps:
+        yield "  # every: 3  # to keep every third frame of each sequence"
     if 0 < (bad := ledger.records_rejected.total()) < ledger.records_read:
         yield f"  max_rejects: {bad}  # the bad records, which are set aside in rejects/"
 

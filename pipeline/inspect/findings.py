@@ -21,13 +21,14 @@ from .scan import survey
 from .tally import MOST_EXAMPLES, Example, Seen, Tally
 
 _MOST_SIZES = 100
+_LENIENT = {"max_rejects": "100%"}  # under which a source looks for all its damage as it reads
 _HARMLESS_NOTES = ("files that are not read", "empty files")
 
 
 def inspect(settings: InputSettings, progress: bool = True) -> dict[str, Any]:
     """Reads every record and decodes every image. Raises JobError if there is nothing to read."""
     with saying_if_slow(progress):
-        source, settings, stops = find_with_guesses(settings, locate)
+        source, settings, stops = find_with_guesses(settings.model_copy(update=_LENIENT), locate)
     tally, keys = _look(source, progress)
     findings, reasons = _findings(source, tally, keys), dict.fromkeys(stops, "a guess: see the problems above")
     findings["problems"][:0] = [
@@ -77,7 +78,9 @@ def _findings(source: FileSource, tally: Tally, keys: dict[str, Any]) -> dict[st
             "kind": source.kind,
             "count": len(source.files),
             "bytes": source.size,
-            "annotations": next((image.columns.format or None for image in getattr(source, "images", ())), None),
+            "annotations": getattr(source, "format", "")
+            or next((one.columns.format for one in getattr(source, "images", ())), "")
+            or None,
         },
         "layouts": [
             {"name": name, "form": form, "image": image, "records": count}

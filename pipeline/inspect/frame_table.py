@@ -45,7 +45,7 @@ def _row(clip: Clip, frame: Frame, keys: dict[int, tuple[str, str]]) -> tuple[in
         if len(keys) < MOST_KEYS:
             keys.setdefault(key, (slot.key, name))
     ids = [text for feature in _IDS for text in texts(frame.extras.get(feature, [])) if text]
-    if len(clip.frames) == 1:
+    if len(clip.frames) == 1 and (frame.picture.is_encoded or frame.form):  # not a video's, which would cost a decode
         data = frame.picture.data if frame.picture.is_encoded else frame.picture.pixels.tobytes()
         image = checksum(data) << 32 | zlib.crc32(data)  # two different polynomials, and far faster than a digest
     _, record, offset, *_ = frame.origin

@@ -51,7 +51,7 @@ def look_at(clip: Clip, empty_boxes: list[str], unmovable: list[str], tally: Tal
     if unmovable:
         found["feature that would not move"] = _shown(unmovable)
     for step, frame in enumerate(clip.frames):
-        tally.seen.images[(frame.form and frame.form.raw) or frame.image.format, *frame.image[1:5]] += 1
+        tally.seen.images[_format(frame), *frame.image[1:5]] += 1
         tally.seen.boxes_in_a_frame[frame.box_count] += 1
         for problem, detail in (
             *_image_faults(frame),
@@ -93,6 +93,12 @@ def look_at_whole(tally: Tally, label_map: LabelMap | None) -> None:
         checks.check_one_layout(tally.ledger)
     except JobError as error:
         tally.note("mixed layouts", None, str(error))
+
+
+def _format(frame: Frame) -> str:
+    if frame.picture.is_encoded:
+        return frame.image.format
+    return str(frame.form.raw) if frame.form else "video"
 
 
 def _image_faults(frame: Frame) -> Iterator[tuple[str, str]]:

@@ -14,13 +14,16 @@ from numpy.typing import NDArray
 from ...core.images.masks import mask_pixels
 from ...core.manifest import ClassTotals
 from ...core.model import TRACK, VISIBILITY, Clip, Frame
+from ...core.settings.tile import TileSettings
 from ...core.storage.location import in_parallel
+from ...records.features import TILE_OFFSET
 from .html import Content, section, tag
 from .units import counted, dimensions, shortened
 
 SHOWN_FRAMES = 4
 COLOURS = 10  # in page.css
 MOST_BOXES = 200  # drawn on one frame
+_MOST_TILES = 400
 _MOST_NAMED = 5  # with more boxes than this, a name shows only under the pointer
 _SIDE, _QUALITY = 480, 80
 
@@ -30,6 +33,7 @@ class Strip:
     title: str
     frames: Sequence[Frame]
     dropped: Mapping[tuple[int, int], str] = field(default_factory=dict)  # the reason, by step and box
+    tiles: Sequence[Sequence[int]] = ()  # left, top, width and height of each; the last is the one that is shown
 
 
 @dataclass(frozen=True)
@@ -40,14 +44,15 @@ class Comparison:
     remark: str = ""
 
     @classmethod
-    def of(cls, clip: Clip, *remarks: str | None) -> "Comparison":
+    def of(cls, clip: Clip, *remarks: str | None, job: Mapping[str, Any] | None = None) -> "Comparison":
         """Of its first few frames."""
         after, more = clip.frames[:SHOWN_FRAMES], len(clip.frames) > SHOWN_FRAMES
         remarks = (*remarks, f"the first {SHOWN_FRAMES} frames" if more else None)
         strips = [Strip("Written", after)]
         if clip.original:
             dropped = {(step, box): reason for step, box, reason in clip.original.lost if step < SHOWN_FRAMES}
-            strips = [Strip("Before", clip.original.frames[:SHOWN_FRAMES], dropped), Strip("After", after)]
+            before = clip.original.frames[:SHOWN_FRAMES]
+            strips = [Strip("Before", before, dropped, _tiles(before[0], after[0], job)), Strip("After", after)]
         return cls(strips, " · ".join(filter(None, remarks)))
 
 
@@ -62,6 +67,16 @@ class Palette:
 
     def __call__(self, name: str) -> str:
         return f"c{self.ranks.get(name, zlib.crc32(name.encode())) % COLOURS}"
+
+
+def _tiles(source: Frame, tile: Frame, job: Mapping[str, Any] | None) -> list[Sequence[int]]:
+    if not job or not job.get("tile") or TILE_OFFSET not in tile.extras:
+        return []
+    from ...stages.prepare.tiles import places
+
+    settings = TileSettings.checked(job["tile"], "tile")
+    corners = [*places(source.picture.width, source.picture.height, settings)[:_MOST_TILES], tile.extras[TILE_OFFSET]]
+    return [(int(x), int(y), settings.size.width, settings.size.height) for x, y in corners]
 
 
 def gallery(title: str, comparisons: Sequence[Comparison], palette: Palette, note: str | None = None) -> Content:
@@ -85,6 +100,7 @@ def _card(comparison: Comparison, palette: Palette) -> Markup:
     first = comparison.strips[0].frames
     title = " … ".join(dict.fromkeys(shortened(one.name or "(no name)", 80) for one in (first[0], first[-1])))
     lost = sum(frame.box_count for frame in first) - sum(frame.box_count for frame in comparison.strips[-1].frames)
+    lost = len(comparison.strips[0].dropped) if comparison.strips[0].tiles else lost  # the rest are in other tiles
     reasons = ", ".join(sorted(set(comparison.strips[0].dropped.values())))
     is_crowded = any(frame.box_count > _MOST_NAMED for frame in first)
     names = list(dict.fromkeys(name for frame in first for name in frame.classes())) if is_crowded else []
@@ -112,13 +128,13 @@ def _strip(strip: Strip, palette: Palette) -> Markup:
     if any(frame.box_count > MOST_BOXES for frame in frames):
         facts.append(f"{MOST_BOXES} drawn on a frame")
     pictures = (
-        _frame(frame, {box: why for (at, box), why in strip.dropped.items() if at == step}, palette)
+        _frame(frame, {box: why for (at, box), why in strip.dropped.items() if at == step}, strip.tiles, palette)
         for step, frame in enumerate(frames)
     )
     return tag("div.strip", tag("p", tag("b", strip.title), " ", " · ".join(facts)), tag("div.frames", pictures))
 
 
-def _frame(frame: Frame, dropped: Mapping[int, str], palette: Palette) -> Markup:
+def _frame(frame: Frame, dropped: Mapping[int, str], tiles: Sequence[Sequence[int]], palette: Palette) -> Markup:
     name, classes = shortened(frame.name or ""), frame.classes()
     source = f"data:image/jpeg;base64,{base64.b64encode(_thumbnail(frame)).decode()}"
     corners = [box for boxes in frame.boxes for box in boxes[:MOST_BOXES].tolist()][:MOST_BOXES]
@@ -130,9 +146,16 @@ def _frame(frame: Frame, dropped: Mapping[int, str], palette: Palette) -> Markup
         tag("img", src=source, alt=name, title=name),
         tag("svg", shapes, viewBox="0 0 1 1", preserveAspectRatio="none") if shapes else None,
         boxes,
+        (_tile(place, frame, is_shown=at == len(tiles)) for at, place in enumerate(tiles, 1)),
         style=f"--shape:{frame.image.width / frame.image.height:.5f}",
         tabindex=0,  # a click gives it the focus, which enlarges it without a script
     )
+
+
+def _tile(place: Sequence[int], frame: Frame, is_shown: bool) -> Markup:
+    left, top, width, height = np.divide(place, (frame.picture.width, frame.picture.height) * 2)
+    style = f"left:{left:.2%};top:{top:.2%};width:{width:.2%};height:{height:.2%}"
+    return tag("span.tile.shown" if is_shown else "span.tile", style=style)
 
 
 def _box(corners: Sequence[float], name: str, track: object, dropped: str | None, palette: Palette) -> Markup:

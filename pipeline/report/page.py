@@ -48,7 +48,7 @@ def _comparisons(manifest: Manifest, samples: list[Clip]) -> Iterator[Comparison
     """The first, and as many more as cost little beside the job itself."""
     frames = pixels = 0
     for index, clip in enumerate(samples):
-        comparison = Comparison.of(clip, clip.split)
+        comparison = Comparison.of(clip, clip.split, job=manifest.job)
         for frame in (frame for strip in comparison.strips for frame in strip.frames):
             masks = sum(len(objects.masks or ()) for objects in frame.objects)
             frames, pixels = frames + 1, pixels + (1 + masks // 4) * frame.picture.height * frame.picture.width
