@@ -1,9 +1,9 @@
-"""A small generated data set and a job for it: clips of balloons, kites and boats, with exact boxes."""
+"""Generated samples of balloons, kites and boats, with exact boxes, and a job for each: records, and a video."""
 
 import hashlib
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +19,13 @@ from .records.tfrecord import with_framing
 
 WIDTH, HEIGHT, HORIZON = 480, 320, 205
 CLIPS, FRAMES, FILES = 4, 12, 2
+VIDEO_FRAMES, VIDEO_RATE = 72, 24
 CLASSES = ("balloon", "kite", "boat")
 
 JOB = """\
 # Paths are relative to this file. After a change: augbeam run job.yaml --overwrite
 input:
-  path: frames-*.tfrecord     # one Example for each with_framing, in no order
+  path: frames-*.tfrecord     # one Example for each frame, in no order
   label_map: label_map.pbtxt
 window:
   size: 3                     # clip1_001.jpg to clip1_003.jpg become one SequenceExample
@@ -38,6 +39,25 @@ augment:
   seed: 0
 output:
   path: out
+"""
+
+VIDEO_JOB = """\
+# Paths are relative to this file. After a change: augbeam run video.yaml --overwrite
+input:
+  path: video                 # bay.mp4, with its tracks in MOT's form in gt/
+  fps: 8                      # of its 24 frames a second
+window:
+  size: 4                     # the boxes of each window keep their track ids
+resize:
+  size: {height: 160, width: 240}
+augment:
+  steps:
+    - Fliplr: 0.5
+    - Affine: {rotate: [-10, 10], scale: [1.0, 1.2]}
+  copies: 2
+  seed: 0
+output:
+  path: video-out
 """
 
 Colour = tuple[int, int, int]
@@ -67,7 +87,33 @@ def write_sample(folder: Path) -> Path:
     return job
 
 
+def write_video_sample(folder: Path) -> Path:
+    """Write a video, its tracks and a job file into `folder`, and return the job file's path."""
+    import av
+
+    (labels := folder / "video" / "gt").mkdir(parents=True, exist_ok=True)
+    rows = []
+    with av.open(str(folder / "video" / "bay.mp4"), "w") as file:
+        stream = file.add_stream("libx264", VIDEO_RATE, {"crf": "18", "g": "24"}, width=WIDTH, height=HEIGHT)
+        stream.codec_context.thread_count = 1  # so that its bytes do not depend on the machine's cores
+        for frame, (pixels, boxes) in enumerate(_frames(0, np.linspace(0, FRAMES - 1, VIDEO_FRAMES)), 1):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+            for id, (left, top, right, bottom) in enumerate(boxes, 1):  # each track is of a class of its own
+                rows.append(f"{frame},{id},{left:.2f},{top:.2f},{right - left:.2f},{bottom - top:.2f},1,{id},1\n")
+        file.mux(stream.encode())
+    (labels / "gt.txt").write_text("".join(rows), encoding="utf-8")
+    (labels / "labels.txt").write_text("".join(f"{name}\n" for name in CLASSES), encoding="utf-8")
+    (job := folder / "video.yaml").write_text(VIDEO_JOB, encoding="utf-8")
+    return job
+
+
 def _clip(clip: int) -> Iterator[Record]:
+    for step, (pixels, boxes) in enumerate(_frames(clip, range(FRAMES))):
+        yield _example(f"clip{clip + 1}_{step + 1:03}.jpg", clip * FRAMES + step + 1, pixels, boxes)
+
+
+def _frames(clip: int, steps: Iterable[float]) -> Iterator[tuple[Pixels, NDArray[Any]]]:
+    """The picture at each of these moments, and its boxes in pixels."""
     draw = random.Random(clip)
     scene = _scene(draw, *_LIGHTS[clip])
     paints = draw.sample(_PAINTS, 3)
@@ -78,14 +124,14 @@ def _clip(clip: int) -> Iterator[Record]:
         (_kite(paints[1]), (150 * side, draw.uniform(75, 100)), (-7 * side, 2), 0.3),
         (_boat(paints[2]), (draw.uniform(-110, -40), 240), (12, 0.6), 0.06),
     ]
-    for step in range(FRAMES):
+    for step in steps:
         pixels, boxes = scene.copy(), []
         for parts, (x, y), (speed_x, speed_y), sway in movers:
             angle = sway * math.sin(step * 0.7 + clip)
             turn = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
             middle = WIDTH / 2 + x + step * speed_x, y + step * speed_y
             boxes.append(_paint(pixels, [(colour, points @ turn + middle) for colour, points in parts]))
-        yield _example(f"clip{clip + 1}_{step + 1:03}.jpg", clip * FRAMES + step + 1, pixels, np.array(boxes))
+        yield pixels, np.array(boxes)
 
 
 def _example(name: str, id: int, pixels: Pixels, boxes: NDArray[Any]) -> Record:

@@ -1,8 +1,10 @@
 import cv2
 import numpy as np
+import pytest
 import tensorflow as tf
 import yaml
 
+import augbeam
 from augbeam import demo
 
 
@@ -31,3 +33,22 @@ def test_tensorflow_reads_it_and_the_boxes_fit_what_was_painted(tmp_path, monkey
             assert abs(painted - box).max(axis=1).min() < 1.5
     assert sorted(names) == [b"clip%d_%03d.jpg" % (clip, frame) for clip in range(1, 5) for frame in range(1, 13)]
     assert names != sorted(names)
+
+
+@pytest.mark.slow
+def test_the_videos_tracks_fit_what_was_painted_and_reach_load(tmp_path, monkeypatch):
+    monkeypatch.setattr("augbeam.demo._scene", lambda *_: np.zeros((demo.HEIGHT, demo.WIDTH, 3), np.uint8))
+    result = augbeam.run(demo.write_video_sample(tmp_path), progress=False)
+    assert result.manifest["ledger"]["frames"]["written"] == 48
+    clips = list(augbeam.load(result.output, units="pixels", ragged=True))
+    assert len(clips) == 12
+    for clip in clips:
+        for pixels, boxes, ids, tracks in zip(
+            *(clip[key] for key in ("image", "boxes", "labels", "track_ids")), strict=True
+        ):
+            assert tracks.numpy().tolist() == ids.numpy().tolist() != []
+            painted = pixels.numpy().max(axis=2) > 60
+            for top, left, bottom, right in boxes.numpy().round().astype(int):
+                assert painted[top:bottom, left:right].mean() > 0.2
+                painted[max(top - 2, 0) : bottom + 2, max(left - 2, 0) : right + 2] = False
+            assert not painted.any()
