@@ -10,12 +10,13 @@ from ...core.settings.input import InputSettings
 from ...core.storage.location import FileInfo, Location
 from ..annotations.reader import Reader
 from ..annotations.sequences import BY_PLACE, Owner, Sequences, home_of
-from ..folder.check_labels import NeedsSetting, refuse_unread
+from ..folder.check_labels import refuse_unread
 from ..folder.find_classes import NearbyLists
 from ..folder.find_labels import Candidate, Surroundings, named_by, near
 from ..folder.match_images import ImageIndex, is_image_name
 from ..folder.read_labels import NOT_USED
 from ..folder.scan import readers_for
+from ..stops import NeedsSetting
 from .container import is_video_name
 from .groups import Group, read_groups
 

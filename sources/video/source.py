@@ -15,11 +15,11 @@ from ...core.storage.location import FileInfo, Location, in_parallel
 from ..annotations.model import Annotation
 from ..annotations.tracks import Tracks
 from ..base import FileSource, Part, name_from
-from ..folder.check_labels import NeedsSetting
 from ..folder.match_images import is_image_name
 from ..folder.scan import columns_of
 from ..patterns import Locate
-from ..stated_splits import ORDER, by_path, first_stated
+from ..stated_splits import ORDER, Splits, by_path, first_stated
+from ..stops import NeedsSetting, refuse_files_without_a_split
 from .container import is_video_name
 from .groups import Group
 from .index import read_index
@@ -56,29 +56,26 @@ class VideoSource(FileSource):
         groups = [labels.by_video.get(file.location) for file in files]
         numbered = in_parallel(lambda pair: _numbered(*pair), list(zip(files, groups, strict=True)))
         examples = [annotation for tracks, _ in numbered if tracks for annotation in tracks.examples()]
-        if labels.reader and settings.unlabelled != "empty" and not _has_objects(examples, numbered):
-            raise NeedsSetting(
-                f"The annotations, such as {labels.files[0].location}, have no object that can be boxed. Export them "
-                "again. If the videos do show none, set input.unlabelled to empty.",
-                {"unlabelled": "empty"},
-            )
+        if settings.unlabelled != "empty":
+            _refuse_no_objects([tracks for tracks, _ in numbered if tracks], examples)
         columns = columns_of(labels.reader, examples, settings.clip_boxes)
         names = [name_from(root, file.location) for file in files]
-        ways = by_path([name.rpartition("/")[0] for name in names]), by_path(names)
-        splits = first_stated(ways, len(files))
-        stems = Counter(name.rpartition(".")[0] for name in names)
+        splits: Splits = [None] * len(files) if settings.merge_splits else _stated_splits(names, groups)
+        refuse_files_without_a_split(root, names, splits)
         places = itertools.accumulate((file.size for file in files), initial=0)
-        videos, unlabelled = [], []
-        for file, name, split, place, (tracks, share) in zip(files, names, splits, places, numbered, strict=False):
-            is_yolo = labels.reader is not None and labels.reader.name == "yolo"
-            choice = settings.unlabelled or ("empty" if is_yolo and share > 0.5 else None)  # as Ultralytics has it
-            unlabelled += [name] if labels.reader and share < 1 and not choice else []
-            stem = name.rpartition(".")[0]
-            setup = Setup(root, name, stem if stems[stem] == 1 else name, split, label_map, columns, settings, choice)
+        videos, undecided = [], []
+        for file, name, stem, split, place, (tracks, share) in zip(
+            files, names, _stems(names), splits, places, numbered, strict=False
+        ):
+            # As Ultralytics has it, a frame with no label file is empty. That is believed of a minority.
+            is_background = labels.reader and labels.reader.name == "yolo" and share > 0.5
+            unlabelled = settings.unlabelled or ("empty" if is_background else None)
+            if labels.reader and share < 1 and not unlabelled:
+                undecided.append(name)
+            if labels.reader and not share:
+                labels.notes["videos without annotations"].append(name)
+            setup = Setup(root, name, stem, split, label_map, columns, settings, unlabelled)
             videos.append(VideoFile(setup, file, place, tracks))
-        labels.notes["videos without annotations"] = [
-            n for n, g in zip(names, groups, strict=True) if labels.reader and not g
-        ]
         return cls(
             root,
             files,
@@ -86,7 +83,7 @@ class VideoSource(FileSource):
             labels.files,
             {phrase: own for phrase, own in labels.notes.items() if own},
             tuple(split for split in ORDER if split in splits),
-            undecided=_undecided(unlabelled) if unlabelled else None,
+            undecided=_undecided(undecided) if undecided else None,
             videos=videos,
             format=columns.format,
         )
@@ -108,9 +105,30 @@ def _numbered(file: FileInfo, group: Group | None) -> tuple[Tracks | None, float
     return None, 1
 
 
-def _has_objects(examples: list[Annotation], numbered: list[tuple[Tracks | None, float]]) -> bool:
-    faults = (one.fault for tracks, _ in numbered if tracks for one in tracks.annotations)
-    return any(one.shapes or one.classes for one in examples) or any(faults) or not any(t for t, _ in numbered)
+def _stems(names: list[str]) -> list[str]:
+    """Without their extensions, unless those alone tell them apart."""
+    stems = [name.rpartition(".")[0] for name in names]
+    counts = Counter(stems)
+    return [stem if counts[stem] == 1 else name for name, stem in zip(names, stems, strict=True)]
+
+
+def _stated_splits(names: list[str], groups: list[Group | None]) -> Splits:
+    """By the videos' folders, then by their labels' paths, then by their own names if all have such."""
+    of_labels = by_path([group.place.path if group else "" for group in groups])
+    own = by_path(names)
+    ways = by_path([name.rpartition("/")[0] for name in names]), of_labels, own if all(own) else [None] * len(names)
+    return first_stated(ways, len(names))
+
+
+def _refuse_no_objects(every: list[Tracks], examples: list[Annotation]) -> None:
+    """A failed export often leaves its files in place, and empty."""
+    faults = (annotation.fault for tracks in every for annotation in tracks.annotations)
+    if every and not any(one.shapes or one.classes for one in examples) and not any(faults):
+        raise NeedsSetting(
+            f"The annotations, such as {every[0].source}, have no object that can be boxed. Export them again. "
+            "If the videos do show none, set input.unlabelled to empty.",
+            {"unlabelled": "empty"},
+        )
 
 
 def _undecided(names: list[str]) -> NeedsSetting:

@@ -48,7 +48,7 @@ def test_the_videos_tracks_fit_what_was_painted_and_reach_load(tmp_path, monkeyp
         ):
             assert tracks.numpy().tolist() == ids.numpy().tolist() != []
             painted = pixels.numpy().max(axis=2) > 60
-            for top, left, bottom, right in boxes.numpy().round().astype(int):
+            for left, top, right, bottom in boxes.numpy().round().astype(int):
                 assert painted[top:bottom, left:right].mean() > 0.2
                 painted[max(top - 2, 0) : bottom + 2, max(left - 2, 0) : right + 2] = False
             assert not painted.any()
