@@ -87,11 +87,12 @@ class Canvas:
         self._before = self._resampling = self._after = None
         if before is not None:
             base = Picture.from_pixels(lut.apply(before, base.pixels, in_place=False), base.lossy)
+        if after is not None and after.tobytes() == lut.LEVELS.repeat(after.shape[1]).tobytes():
+            after = None
         if resampling is not None and not _changes_nothing(resampling, base):
-            base = Picture.from_pixels(resampling.apply(base), base.lossy)
-        if after is not None and not (after == lut.LEVELS).all():
-            is_fresh = resampling is not None and bool(resampling.border or resampling.cutoffs)
-            base = Picture.from_pixels(lut.apply(after, base.pixels, in_place=is_fresh), base.lossy)
+            base = Picture.from_pixels(resampling.apply(base, after), base.lossy)
+        elif after is not None:
+            base = Picture.from_pixels(lut.apply(after, base.pixels, in_place=False), base.lossy)
         self._base = base
         return base
 

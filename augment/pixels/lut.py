@@ -31,7 +31,9 @@ def recolour_fill(fill: Sequence[float], table: Table) -> list[float]:
     return [float(table[min(max(int(value), 0), 255), c % table.shape[1]]) for c, value in enumerate(fill)]
 
 
-def apply(table: Table, pixels: Pixels, in_place: bool) -> Pixels:
+def apply(table: Table | None, pixels: Pixels, in_place: bool) -> Pixels:
+    if table is None:
+        return pixels
     if table.shape[1] == 1 and pixels.size > _WORTH_PAIRING and pixels.size % 2 == 0 and pixels.flags.c_contiguous:
         # Looking values up two at a time gives the same result in half the time.
         wide = table.astype(np.uint16)

@@ -11,6 +11,8 @@ import numpy as np
 from ...core.images.picture import Picture, Pixels
 from .. import geometry
 from ..geometry import Floats, Warp
+from . import lut
+from .lut import Table
 from .warp import Border, Region, fours, resized, shrink, warp_pixels
 
 # Interpolating skips source pixels once a picture shrinks to less than half, so it is averaged down first.
@@ -66,8 +68,8 @@ class Resampling:
             self.interpolation, self.blends = interpolation, self.blends + 1
         return True
 
-    def apply(self, picture: Picture) -> Pixels:
-        """May give the picture's own pixels, or a view of them."""
+    def apply(self, picture: Picture, table: Table | None = None) -> Pixels:
+        """Resample, and then apply the table. May give the picture's own pixels, or a view of them."""
         region = self.region or (0, 0, picture.width, picture.height)
         whole_pixels = self._whole_pixels()
         limit = STRONG_SHRINK if whole_pixels and self.blends == 1 else _ALIASES_BELOW
@@ -76,33 +78,37 @@ class Resampling:
         if starts_halved:  # the finest detail is lost anyway, and a decoder can leave it out at less cost
             across, down = min(across, 0.5), min(down, 0.5)
         if self.interpolation in (None, cv2.INTER_NEAREST) or (min(across, down) >= limit and not starts_halved):
-            return self._cut_resize_and_turn(picture, whole_pixels) if whole_pixels else self._warp(picture, region)
+            if whole_pixels:
+                return lut.apply(table, self._cut_resize_and_turn(picture, whole_pixels), in_place=False)
+            return self._warp(picture, region, table)
         smaller, placing = shrink(picture, whole_pixels or region, across, down)
         # What is left to do is slight, and a cubic's overshoot would bring back what the averaging took out.
         rest = replace(self, matrix=self.matrix.dot(placing), interpolation=cv2.INTER_LINEAR, region=None)
         rest.cutoffs = [Cutoff(frame._replace(matrix=frame.matrix.dot(placing)), fill) for frame, fill in self.cutoffs]
         everything = (0, 0, smaller.width, smaller.height)
         if rest._whole_pixels() == everything:
-            return rest._cut_resize_and_turn(smaller, everything)
-        return rest._warp(smaller, everything)
+            return lut.apply(table, rest._cut_resize_and_turn(smaller, everything), in_place=False)
+        return rest._warp(smaller, everything, table)
 
     def _regains_detail(self, warp: Warp) -> bool:
         """Whether the step enlarges what was shrunk, which is how a recipe asks for a low resolution."""
         return min(1, *_scales(warp.matrix.dot(self.matrix))) > self.coarsest * _REGAINED_UNNOTICED
 
-    def _warp(self, picture: Picture, region: Region) -> Pixels:
+    def _warp(self, picture: Picture, region: Region, table: Table | None) -> Pixels:
         left, top, right, bottom = region
         source = picture.pixels[top:bottom, left:right]
         warp = Warp(self.matrix.dot(geometry.shift(left, top)), self.width, self.height)
         interpolation = cv2.INTER_NEAREST if self.interpolation is None else self.interpolation
         mode, colour = self.border or Border(cv2.BORDER_REPLICATE, (0,) * picture.channels)
+        if not self.cutoffs and picture.channels <= 4:
+            return warp_pixels(source, warp, interpolation, Border(mode, colour), table)
         parts = []
         for four in fours(picture.channels):
             parts.append(warp_pixels(source[..., four], warp, interpolation, Border(mode, colour[four])))
             for frame, fill in self.cutoffs:
                 lines = geometry.sides(frame.matrix.dot(geometry.inverse(self.matrix)), frame.width, frame.height)
                 geometry.paint_outside(parts[-1], lines, fill[four])
-        return parts[0] if len(parts) == 1 else np.dstack(parts)
+        return lut.apply(table, parts[0] if len(parts) == 1 else np.dstack(parts), in_place=True)
 
     def _whole_pixels(self) -> Region | None:
         """The upright rectangle of source pixels that fills the frame exactly, if there is one."""

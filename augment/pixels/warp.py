@@ -1,6 +1,5 @@
-"""Warping and shrinking arrays with OpenCV, in the ways that it does fastest."""
+"""Warping and shrinking arrays, each in the quickest way that suits it."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,12 +10,10 @@ import numpy as np
 from ...core.images.picture import Picture, Pixels
 from .. import geometry
 from ..geometry import Floats, Warp
+from . import kernel, lut
+from .lut import Table
 
 Region = tuple[int, int, int, int]  # left, top, right, bottom
-
-_FITS_IN_CACHE = 3 << 20  # bytes
-_TILE_WIDTH, _TILE_HEIGHT = 384, 256
-_WIDEST_KERNEL = 5  # pixels to either side
 
 
 class Border(NamedTuple):
@@ -35,35 +32,19 @@ def remap(pixels: Pixels, indices: Pixels, interpolation: int, border: Border) -
     return cv2.remap(pixels, x, y, interpolation, None, *border).reshape(*x.shape, *pixels.shape[2:])
 
 
-def warp_pixels(pixels: Pixels, warp: Warp, interpolation: int, border: Border) -> Pixels:
+def warp_pixels(pixels: Pixels, warp: Warp, interpolation: int, border: Border, table: Table | None = None) -> Pixels:
+    """The `table` is applied afterwards."""
     matrix, size = geometry.to_opencv(warp.matrix), (warp.width, warp.height)
     result = np.empty((warp.height, warp.width, *pixels.shape[2:]), pixels.dtype)
+    is_simple = interpolation == cv2.INTER_LINEAR and border.mode in (cv2.BORDER_CONSTANT, cv2.BORDER_REPLICATE)
     if not geometry.is_affine(matrix):
         cv2.warpPerspective(pixels, matrix, size, result, interpolation, *border)
-    elif pixels.nbytes > _FITS_IN_CACHE and border.mode in (cv2.BORDER_CONSTANT, cv2.BORDER_REPLICATE):
-        _warp_in_tiles(pixels, matrix, result, interpolation, border)
+    elif is_simple and kernel.can_warp(pixels, back := geometry.inverse(matrix), result):
+        kernel.warp(pixels, back, result, border.fill[:3] if border.mode == cv2.BORDER_CONSTANT else None, table)
+        return result
     else:  # from a cropped view it takes a third longer than from a copy
         cv2.warpAffine(np.ascontiguousarray(pixels), matrix[:2], size, result, interpolation, *border)
-    return result
-
-
-def _warp_in_tiles(pixels: Pixels, matrix: Floats, result: Pixels, interpolation: int, border: Border) -> None:
-    """Reading a large picture at a slant waits on memory. A tile's source, copied row by row, is in the cache."""
-    (a, b, c), (d, e, f), _ = geometry.inverse(matrix).tolist()
-    for y, x in itertools.product(range(0, result.shape[0], _TILE_HEIGHT), range(0, result.shape[1], _TILE_WIDTH)):
-        tile = result[y : y + _TILE_HEIGHT, x : x + _TILE_WIDTH]
-        height, width = tile.shape[:2]
-        start_x, start_y = a * x + b * y + c, d * x + e * y + f
-        columns = _reach(start_x, a * width, b * height, pixels.shape[1])
-        rows = _reach(start_y, d * width, e * height, pixels.shape[0])
-        back = np.array(((a, b, start_x - columns.start), (d, e, start_y - rows.start)))
-        flags = interpolation | cv2.WARP_INVERSE_MAP
-        cv2.warpAffine(pixels[rows, columns].copy(), back, (width, height), tile, flags, *border)
-
-
-def _reach(start: float, across: float, down: float, length: int) -> slice:
-    low = min(max(int(start + min(across, 0) + min(down, 0)) - _WIDEST_KERNEL, 0), max(length - _WIDEST_KERNEL, 0))
-    return slice(low, max(int(start + max(across, 0) + max(down, 0)), low) + _WIDEST_KERNEL)
+    return lut.apply(table, result, in_place=True)
 
 
 def fours(channels: int) -> list[slice]:

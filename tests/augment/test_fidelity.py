@@ -86,7 +86,7 @@ def test_interpolation_orders_are_honoured(order):
 
 @pytest.mark.parametrize("mode", ["constant", "edge"])
 @pytest.mark.parametrize("order", [1, 3])
-def test_tiles_leave_no_seams(mode, order):
+def test_a_large_warp_of_noise_is_within_one_level(mode, order):
     pixels = np.random.default_rng(0).integers(0, 256, (900, 1300, 3), np.uint8)
     steps = f"[Affine: {{rotate: 37, scale: 0.6, translate_percent: 0.3, mode: {mode}, order: {order}, cval: 99}}]"
     assert np.abs(through(steps, pixels).astype(int) - stock(steps, pixels)).max() <= 1

@@ -13,6 +13,7 @@ from commands import call
 from painted_scenes import apply, extent, painted, recipe, textured, through
 
 from augbeam.augment import iaa, imgaug_compat
+from augbeam.augment.pixels import kernel
 from augbeam.augment.recipe import Recipe
 from augbeam.augment.settings import AugmentSettings
 from augbeam.core.errors import AugbeamError, BadRecord, JobError
@@ -239,9 +240,9 @@ def test_a_module_may_hold_a_function_that_makes_the_recipe(tmp_path, monkeypatc
 
 
 def test_an_imgaug_object_takes_the_fused_path(monkeypatch):
-    warps, stock, scene = [], cv2.warpAffine, Frame(Picture.from_pixels(textured()))
+    warps, stock, scene = [], kernel.warp, Frame(Picture.from_pixels(textured()))
     made = recipe(iaa.Sequential([iaa.Fliplr(), iaa.Crop(4), iaa.Rotate(9), iaa.Multiply(1.1), iaa.ShearX(5)]))
-    monkeypatch.setattr(cv2, "warpAffine", lambda *arguments: warps.append(stock(*arguments)))
+    monkeypatch.setattr(kernel, "warp", lambda *arguments: warps.append(stock(*arguments)))
     monkeypatch.setattr(cv2, "resize", None)
     made.draw(0).apply(scene)
     assert len(warps) == 1
