@@ -115,8 +115,7 @@ def _stems(names: list[str]) -> list[str]:
 def _stated_splits(names: list[str], groups: list[Group | None]) -> Splits:
     """By the videos' folders, then by their labels' paths, then by their own names if all have such."""
     of_labels = by_path([group.place.path if group else "" for group in groups])
-    own = by_path(names)
-    ways = by_path([name.rpartition("/")[0] for name in names]), of_labels, own if all(own) else [None] * len(names)
+    ways = [by_path([name.rpartition("/")[0] for name in names]), of_labels, *filter(all, [by_path(names)])]
     return first_stated(ways, len(names))
 
 
