@@ -26,6 +26,7 @@ setup(
         "google-crc32c>=1.7",
         "imgaug==0.4.0",
         "isal>=1.8",
+        "llvmlite>=0.50",  # compiles the warp
         "markupsafe>=3",
         "numpy>=2",
         "opencv-python-headless>=5",

@@ -177,7 +177,7 @@ def _verify(arguments: argparse.Namespace, _: list[str]) -> None:
 
 
 def _demo(arguments: argparse.Namespace, flags: list[str]) -> None:
-    from .demo import write_sample
+    from .demo import write_sample, write_video_sample
     from .pipeline.job import Job
 
     folder = Path(arguments.folder)
@@ -186,8 +186,10 @@ def _demo(arguments: argparse.Namespace, flags: list[str]) -> None:
         if folder.exists() and any(folder.iterdir()):
             raise JobError(f"{folder} is not empty. Name another folder with --folder.")
         job = write_sample(folder)
-    _say(f"Running {job}, on a generated sample")
-    _run_job(Job.from_file(job), flags, overwrite=False)
+    video_job = folder / "video.yaml"
+    for one in (job, video_job if video_job.exists() else write_video_sample(folder)):
+        _say(f"Running {one}, on a generated sample")
+        _run_job(Job.from_file(one), flags, overwrite=False)
 
 
 def _say(text: str) -> None:

@@ -98,6 +98,9 @@ def _keys(findings: Findings) -> Iterator[str]:
     keys = findings["keys"]
     if findings["sequences"]:  # which the data states, so that names do not matter
         return
+    named = findings["frames"]["total"] - keys["unnamed"]
+    if keys["keys"] and named < 2 * keys["keys"] and not keys["duplicates"]:
+        return  # the names are not those of frames
     if keys["keys"]:
         yield (
             f"By their last number, the filenames make {counted(keys['keys'], 'key')} of {_span(keys['frames_a_key'])} "

@@ -24,6 +24,13 @@ class Counts(NamedTuple):
 
 
 USABLE = {
+    "aerial-trees": Counts(1, 279),
+    "csv-trees": Counts(1, 61),
+    "kitti-style": Counts(2, 16, problems={"a job must be told": 1, "annotation files whose classes were given new ids": 1}),
+    "labelme-old": Counts(1, 2),
+    "mot-cvat-syntax/cvat_dataset/for_video": Counts(3, 1),
+    "mot-cvat-syntax/mot_dataset/mot_seq": Counts(1, 1),
+    "traffic-video": Counts(36, 548),
     "anki-cars/test.record": Counts(36, 52),
     "anki-cars/images": Counts(12, 13),
     "atari-gzip-noext": Counts(1, frames=310),
@@ -69,13 +76,14 @@ def findings_of(name):
 def run_drafted(findings, folder):
     job = yaml.safe_load(findings["job"])
     job["augment"]["copies"], job["output"]["path"] = 1, str(folder)
+    job.pop("tile", None)  # which has a test of its own
     return kit.Output(augbeam.run(job, progress=False).output)
 
 
 def test_every_public_set_is_covered():
     root = public()
     covered = [root / name for name in (*USABLE, *REFUSED, NO_RECORDS)]
-    about_the_data = (".txt", ".md", ".csv", ".pbtxt", ".xml")
+    about_the_data = (".txt", ".md", ".csv", ".pbtxt", ".xml", ".ini")
     files = [path for path in root.rglob("*") if path.is_file() and path.suffix not in about_the_data]
     assert [path for path in files if not any(map(path.is_relative_to, covered))] == []
     assert {path.name for path in root.iterdir() if path.is_dir()} == {
@@ -90,7 +98,7 @@ def test_a_set_has_its_published_counts_before_and_after_a_run(tmp_path, name):
     frames = frames or records - sum(one["count"] for one in findings["problems"] if one["rejected"])
     assert [findings[unit]["total"] for unit in ("records", "frames", "boxes")] == [records, frames, boxes]
     found = {one["problem"]: one["count"] for one in findings["problems"]}
-    assert {problem: count for problem, count in found.items() if "merged" not in problem} == problems  # all its splits
+    assert found == problems
 
     output = run_drafted(findings, tmp_path)
     written, layout = output.records(), output.manifest["layout"]
