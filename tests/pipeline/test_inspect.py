@@ -87,7 +87,7 @@ def test_each_problem_is_named_by_its_record_and_the_drafted_job_gets_past_them(
     records = [*(record | change for record, change in zip(good, changes, strict=True)), b"\xff\xff"]
     findings = findings_of(tmp_path, records)
     assert places(findings) == {
-        "bad box": [1],
+        "box outside the image": [1],
         "mismatched lists": [2],
         "damaged image": [3],
         "zero-area box": [4],
@@ -111,10 +111,10 @@ def test_each_problem_is_named_by_its_record_and_the_drafted_job_gets_past_them(
     assert len(output.records()) == 2 * 14
 
 
-def test_a_label_map_that_disagrees_with_the_records(tmp_path):
+def test_a_label_map_gives_the_ids(tmp_path):
     (tmp_path / "map.pbtxt").write_text("item { id: 2 name: 'red' }")
     findings = findings_of(tmp_path, frames(["a"]), label_map=tmp_path / "map.pbtxt")
-    assert "'red' is 1 here and 2 in the label map" in as_text(findings)
+    assert findings["boxes"]["classes"] == [{"class": "red", "id": 2, "boxes": 1}]
     assert yaml.safe_load(findings["job"])["input"]["label_map"] == str(tmp_path / "map.pbtxt")
 
 
@@ -125,7 +125,7 @@ def test_annotations_without_an_image_and_the_reverse(tmp_path):
     for name in "ac":
         (tmp_path / f"in/{name}.txt").write_text("0 0.5 0.5 0.2 0.2")
     found = {one["problem"]: one["examples"][0]["detail"] for one in findings_of(tmp_path)["problems"]}
-    assert found["images without annotations"] == "b.png"
+    assert "b.png" in found["a job must be told"]
     assert found["annotations without an image"].endswith("c.txt")
 
 
@@ -136,12 +136,12 @@ def test_examples_are_capped_and_totals_exact_however_the_work_is_shared(tmp_pat
         kit.write(tmp_path / f"in/{shard}.tfrecord", records, compression)
     findings = findings_of(tmp_path)
     assert {one["problem"]: (one["count"], len(one["examples"])) for one in findings["problems"]} == {
-        "bad box": (300, 100),
+        "box outside the image": (300, 100),
         "wrong stored size": (300, 100),
         "repeated id": (299, 100),
         "repeated image": (299, 100),
     }
-    assert places(findings)["bad box"] == list(range(1, 200, 2))
+    assert places(findings)["box outside the image"] == list(range(1, 200, 2))
     assert as_text(findings).count("and 295 more") == 2
     monkeypatch.setattr("augbeam.pipeline.inspect.scan._WORTH_PROCESSES", 0)
     assert findings_of(tmp_path) == findings

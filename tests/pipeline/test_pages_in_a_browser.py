@@ -124,10 +124,10 @@ def test_the_reports_ledger_adds_up(browser, tmp_path):
     job = job_of(tmp_path, {"max_rejects": 1}, {"shards": 3}, window=window, augment=augment)
     page, manifest = reported(tmp_path, job)
     browser.open(page)
-    ledger, classes, shards = browser.each("tbody", "[...one.rows].map(row => [...row.cells].map(c => c.innerText))")
+    ledger, splits, classes, shards = browser.each("tbody", "[...one.rows].map(row => [...row.cells].map(c => c.innerText))")
     *steps, written = np.array([row[1:] for row in ledger], int).tolist()
     counts = manifest["ledger"]
-    assert counts["boxes"]["lost"]
+    assert counts["boxes"]["lost"] and int(splits[0][2]) == counts["records"]["written"]
     assert np.sum(steps, axis=0).tolist() == written == [counts["frames"]["written"], counts["boxes"]["written"]]
     assert {row[0]: int(row[3]) for row in classes} == {name: own["written"] for name, own in counts["classes"].items()}
     assert [(row[0], int(row[1])) for row in shards] == [(one["file"], one["records"]) for one in manifest["shards"]]
@@ -148,3 +148,20 @@ def test_public_sets_are_drawn(browser, tmp_path, path, annotations, window, dra
     browser.open(previewed(tmp_path, job_of(tmp_path, input, window=window, augment={"steps": RANDOM}))[0])
     assert len(browser.each(drawn)) >= 2
     assert browser.each(".unshown") == []
+
+
+def test_a_picture_enlarges_when_it_has_the_focus(browser, tmp_path):
+    write(tmp_path, clips(1, 3))
+    browser.open(reported(tmp_path, job_of(tmp_path, window={"size": 3}, augment={"steps": RANDOM}))[0])
+    width = "document.querySelector('.frame').offsetWidth"
+    small = browser.value(width)
+    browser.value("document.querySelector('.frame').focus() || 0")
+    assert browser.value(width) > 2 * small
+
+
+@either_page
+def test_tiles_are_drawn_on_their_picture(browser, tmp_path, make):
+    write(tmp_path, clips(1, 1))
+    browser.open(make(tmp_path, job_of(tmp_path, tile={"size": 64, "overlap": 0}))[0])
+    cards = browser.each(".card", "[one.querySelectorAll('.tile').length, one.querySelectorAll('.tile.shown').length]")
+    assert cards and all(tiles > 2 and shown == 1 for tiles, shown in cards)
