@@ -7,17 +7,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import simplejpeg
 from markupsafe import Markup
 from numpy.typing import NDArray
 
-from ...core.images.masks import mask_pixels
 from ...core.manifest import ClassTotals
 from ...core.model import TRACK, VISIBILITY, Clip, Frame
 from ...core.settings.tile import TileSettings
 from ...core.storage.location import in_parallel
 from ...records.features import TILE_OFFSET
 from .html import Content, section, tag
+from .thumbnails import Thumbnails, small_mask
 from .units import counted, dimensions, shortened
 
 SHOWN_FRAMES = 4
@@ -25,7 +24,6 @@ COLOURS = 10  # in page.css
 MOST_BOXES = 200  # drawn on one frame
 _MOST_TILES = 400
 _MOST_NAMED = 5  # with more boxes than this, a name shows only under the pointer
-_SIDE, _QUALITY = 480, 80
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,8 @@ def gallery(title: str, comparisons: Sequence[Comparison], palette: Palette, not
     if not comparisons:
         return None
     most = max(len(one.strips[0].frames) for one in comparisons)
-    cards = in_parallel(lambda comparison: _card(comparison, palette), comparisons)
+    thumbnails = Thumbnails()
+    cards = in_parallel(lambda comparison: _card(comparison, palette, thumbnails), comparisons)
     return section(
         title,
         tag("label.switch", tag("input", type="checkbox", checked=""), " Labels"),
@@ -92,9 +91,9 @@ def gallery(title: str, comparisons: Sequence[Comparison], palette: Palette, not
     )
 
 
-def _card(comparison: Comparison, palette: Palette) -> Markup:
+def _card(comparison: Comparison, palette: Palette, thumbnails: Thumbnails) -> Markup:
     try:
-        strips = [_strip(strip, palette) for strip in comparison.strips]
+        strips = [_strip(strip, palette, thumbnails) for strip in comparison.strips]
     except Exception as error:  # a picture is never worth a finished job
         return tag("figure.card", tag("p.note.unshown", f"This sample cannot be shown: {shortened(str(error))}"))
     first = comparison.strips[0].frames
@@ -121,22 +120,30 @@ def swatch(name: str, palette: Palette) -> Markup:
     return tag("span.name", tag(f"i.swatch.{palette(name)}"), tag("bdi", shortened(name, 80)))
 
 
-def _strip(strip: Strip, palette: Palette) -> Markup:
+def _strip(strip: Strip, palette: Palette, thumbnails: Thumbnails) -> Markup:
     frames = strip.frames
     image, boxes = frames[0].image, sum(frame.box_count for frame in frames)
     facts = [dimensions(image.width, image.height), counted(boxes, "box")][: 1 + bool(boxes)]
     if any(frame.box_count > MOST_BOXES for frame in frames):
         facts.append(f"{MOST_BOXES} drawn on a frame")
     pictures = (
-        _frame(frame, {box: why for (at, box), why in strip.dropped.items() if at == step}, strip.tiles, palette)
+        _frame(
+            frame,
+            thumbnails(frame.picture),
+            {box: why for (at, box), why in strip.dropped.items() if at == step},
+            strip.tiles,
+            palette,
+        )
         for step, frame in enumerate(frames)
     )
     return tag("div.strip", tag("p", tag("b", strip.title), " ", " · ".join(facts)), tag("div.frames", pictures))
 
 
-def _frame(frame: Frame, dropped: Mapping[int, str], tiles: Sequence[Sequence[int]], palette: Palette) -> Markup:
+def _frame(
+    frame: Frame, thumbnail: bytes, dropped: Mapping[int, str], tiles: Sequence[Sequence[int]], palette: Palette
+) -> Markup:
     name, classes = shortened(frame.name or ""), frame.classes()
-    source = f"data:image/jpeg;base64,{base64.b64encode(_thumbnail(frame)).decode()}"
+    source = f"data:image/jpeg;base64,{base64.b64encode(thumbnail).decode()}"
     corners = [box for boxes in frame.boxes for box in boxes[:MOST_BOXES].tolist()][:MOST_BOXES]
     tracks = [id for one in frame.objects for id in np.ravel(one.columns.get(TRACK, [-1] * len(one))).tolist()]
     boxes = (_box(box, classes[at], tracks[at], dropped.get(at), palette) for at, box in enumerate(corners))
@@ -174,20 +181,18 @@ def _shapes(frame: Frame, colours: Sequence[str]) -> Iterator[Markup]:
     each_colour = iter(colours)
     for objects in frame.objects:
         for index, colour in zip(range(len(objects.boxes)), each_colour, strict=False):
-            if objects.masks:
-                yield _mask(mask_pixels(objects.masks[index], frame.picture.width, frame.picture.height), colour)
+            if objects.masks and (small := small_mask(objects.masks[index], frame.picture)) is not None:
+                yield _mask(small, colour)
             if objects.keypoints is not None:
                 flags = np.ravel(objects.columns[VISIBILITY][index]) if VISIBILITY in objects.columns else np.ones(1)
                 points = np.where(flags[:, None] != 0, objects.keypoints[index], np.nan)
                 yield from _keypoints(points, objects.keypoint_names)
 
 
-def _mask(mask: NDArray[Any], colour: str) -> Markup:
+def _mask(small: NDArray[np.uint8], colour: str) -> Markup:
     import cv2
 
-    is_set = mask > mask.max() / 2 if mask.dtype.kind == "f" else mask > 0
-    small = _shrunk(is_set.astype(np.uint8) * np.uint8(255)) > 127
-    outlines = cv2.findContours(small.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    outlines = cv2.findContours(small, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
     largest = sorted(outlines, key=len)[-50:]
     path = "".join(f"M{' '.join(map(str, cv2.approxPolyDP(one, 0.7, True).ravel().tolist()))}Z" for one in largest)
     scale = f"scale({1 / small.shape[1]:.6g} {1 / small.shape[0]:.6g}) translate(.5 .5)"
@@ -205,26 +210,3 @@ def _keypoints(points: NDArray[np.float64], names: Sequence[str]) -> Iterator[Ma
     if dots:
         yield tag("path.halo", d="".join(dots.values()))
     yield from (tag(f"path.point.{side}", d=path) for side, path in dots.items())
-
-
-def _thumbnail(frame: Frame) -> bytes:
-    picture = frame.picture.stored_at(frame.picture.blob)  # a twin, so that the decode is not kept
-    factor = max(picture.height, picture.width) // _SIDE  # a JPEG's decoder shrinks as it goes, at little cost
-    pixels = _as_rgb(_shrunk(picture.reduced(1 << max(factor.bit_length() - 1, 0))[0]))
-    return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), _QUALITY, "RGB", "420"))
-
-
-def _shrunk(pixels: NDArray[Any]) -> NDArray[Any]:
-    height, width = pixels.shape[:2]
-    if (factor := max(height, width) / _SIDE) <= 1.5:
-        return pixels
-    import cv2
-
-    return cv2.resize(pixels, (round(width / factor) or 1, round(height / factor) or 1), interpolation=cv2.INTER_AREA)
-
-
-def _as_rgb(pixels: NDArray[Any]) -> NDArray[np.uint8]:
-    """Alpha is left out, as a trainer's decoder leaves it. 16-bit values are stretched, or most would look black."""
-    pixels = np.atleast_3d(pixels)
-    colour = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., [0, 0, 0]]
-    return colour if colour.dtype == np.uint8 else (colour * (255 / max(int(colour.max()), 1))).astype(np.uint8)

@@ -26,7 +26,9 @@ class Counts(NamedTuple):
 USABLE = {
     "aerial-trees": Counts(1, 279),
     "csv-trees": Counts(1, 61),
-    "kitti-style": Counts(2, 16, problems={"a job must be told": 1, "annotation files whose classes were given new ids": 1}),
+    "kitti-style": Counts(
+        2, 16, problems={"a job must be told": 1, "annotation files whose classes were given new ids": 1}
+    ),
     "labelme-old": Counts(1, 2),
     "mot-cvat-syntax/cvat_dataset/for_video": Counts(3, 1),
     "mot-cvat-syntax/mot_dataset/mot_seq": Counts(1, 1),

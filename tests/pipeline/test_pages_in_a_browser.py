@@ -124,7 +124,9 @@ def test_the_reports_ledger_adds_up(browser, tmp_path):
     job = job_of(tmp_path, {"max_rejects": 1}, {"shards": 3}, window=window, augment=augment)
     page, manifest = reported(tmp_path, job)
     browser.open(page)
-    ledger, splits, classes, shards = browser.each("tbody", "[...one.rows].map(row => [...row.cells].map(c => c.innerText))")
+    ledger, splits, classes, shards = browser.each(
+        "tbody", "[...one.rows].map(row => [...row.cells].map(c => c.innerText))"
+    )
     *steps, written = np.array([row[1:] for row in ledger], int).tolist()
     counts = manifest["ledger"]
     assert counts["boxes"]["lost"] and int(splits[0][2]) == counts["records"]["written"]
