@@ -16,7 +16,7 @@ from ..core.settings.resize import ResizeSettings
 from ..records.features import TILE_OFFSET
 from .frame_store import classes_of, load, with_images
 from .prepare.balance import BALANCE, balanced_copies
-from .prepare.views import source_of, with_source
+from .prepare.views import View, source_of, with_source
 
 if TYPE_CHECKING:  # a job that augments nothing does not import OpenCV
     from ..augment.recipe import Draw, Recipe
@@ -236,11 +236,11 @@ def _with_sources(frame: Frame, change: Callable[[Picture], Picture]) -> Frame:
 
 
 def _with_sources_fetched(clips: Iterable[Clip]) -> Iterator[Clip]:
-    """Each tile was stored with a source picture of its own. Now they share one, whose bytes are at hand."""
+    """Each view was stored with a source of its own. Now those of one frame share one, whose bytes are at hand."""
     known, waiting = weakref.WeakValueDictionary[object, Picture](), deque[Clip]()
 
     def shared(frame: Frame) -> Frame:
-        if TILE_OFFSET not in frame.extras:
+        if not isinstance(frame.picture, View):
             return frame
         return _with_sources(frame, lambda one: known.setdefault((frame.origin[:5], one.digest, one.channels), one))
 

@@ -43,6 +43,8 @@ class Placing(NamedTuple):
 
 
 class View(Picture, abc.ABC):
+    is_checked = True  # what is encoded from its pixels needs no check
+
     def __init__(self, source: Picture, placing: Placing) -> None:
         super().__init__(placing.outer_height, placing.outer_width, source.channels, source.lossy)
         self.source, self.placing, self._palette = source, placing, source._palette
@@ -79,6 +81,9 @@ class View(Picture, abc.ABC):
     def size(self) -> int:
         """An estimate."""
         return self.source.size * self.width * self.height // (self.source.width * self.source.height) + 1
+
+    def with_pixels(self, pixels: Pixels) -> Picture:
+        return self.source.with_pixels(pixels)
 
     def check(self) -> None:
         self.source.check()

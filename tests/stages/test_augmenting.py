@@ -62,7 +62,8 @@ def test_every_list_loses_the_object_that_is_cropped_away(tmp_path, as_floats):
         "keypoint/visibility": [2, 2, 1],
     }
     features = kit.frame("a.png", SQUARES, kind=".png") | {f"image/object/{n}": v for n, v in lists.items()}
-    output = kit.run(tmp_path, [features | {"three": [1, 2, 3]}], augment={"steps": [*CROP_LEFT, {"Resize": 2.0}]})
+    records, steps = [features | {"three": [1, 2, 3]}], [*CROP_LEFT, {"Resize": 2.0}]
+    output = kit.run(tmp_path, records, input={"layout": {"keep": ["three"]}}, augment={"steps": steps})
     (record,) = output.records()
     own = {name: record[f"image/object/{name}"] for name in [*lists, "class/label", "class/text"]}
     kit.assert_boxes_cover_their_colours(record["image/encoded"][0], kit.boxes_of(record), own["class/text"])
@@ -392,7 +393,7 @@ def test_values_that_are_kept_can_still_go_with_their_boxes(tmp_path):
 
 def test_track_ids_are_asked_about_though_every_frame_has_as_many_boxes(tmp_path):
     with pytest.raises(JobError, match=r"per_object: \['track_ids'\]"):
-        only(tmp_path, kit.frame("a", SQUARES) | {"track_ids": [7, 8, 9], "wind": [0.1, 0.2, 0.3]}, CROP_LEFT)
+        only(tmp_path, kit.frame("a", SQUARES) | {"track_ids": [7, 8, 9], "wind": [0.1, 0.2]}, CROP_LEFT)
 
 
 def test_a_lone_boxs_class_is_not_lost_in_a_window(tmp_path):
