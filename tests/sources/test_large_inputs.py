@@ -134,7 +134,7 @@ def test_one_huge_remote_file_is_read_in_many_parts(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_graph_does_not_grow_with_the_input(tmp_path):
     sizes = []
-    for count in (2, 2000):
+    for count in (2100, 4200):
         names = [f"{number}.jpg" for number in range(count)]
         folder = tmp_path / f"{count:04}"
         write(
