@@ -12,12 +12,14 @@ from ..core.model import Clip, Origin
 from ..core.settings.input import InputSettings
 from ..core.settings.layout import LayoutMapping
 from ..core.storage.location import Blob, FileInfo, Location
+from ..core.values import Features, ints
 from ..records.example import encode
 from ..records.parser import Parser
 from ..records.tfrecord import MAX_RECORD_BYTES
 from .annotations.labelme import holds_a_picture
 from .base import FileSource, Part, StoredRecord, is_within, name_from
 from .folder import data_yaml
+from .folder.find_classes import if_class_list
 from .folder.find_labels import common_folder
 from .folder.image_file import FolderImage
 from .folder.match_images import is_image_name, masks_among
@@ -41,7 +43,7 @@ class ImageSource(FileSource):
     @classmethod
     def select(cls, found: list[FileInfo], folder: Location, settings: InputSettings) -> list[FileInfo]:
         """With the files that may stand for images: a data.yaml that is named alone, and JSON that may hold one."""
-        if len(found) == 1 and data_yaml.is_data_yaml(found[0].location.name):
+        if len(found) == 1 and data_yaml.is_data_yaml(found[0].location.name) and if_class_list(found[0].location):
             return found
         images = [file for file in found if is_image_name(file.location.name)]
         json = [file for file in found if file.location.name.lower().endswith(".json")]
@@ -126,4 +128,11 @@ class ImageFiles(Part):
                 else:
                     yield Clip((image.frame(origin),))
             except BadRecord as fault:
-                ledger.unreadable(origin, fault, name=image.name)
+                ledger.unreadable(origin, fault, name=image.name, extras=_place_in_sequence(image))
+
+
+def _place_in_sequence(image: FolderImage) -> Features:
+    """Kept with a bad frame, so that no window spans the gap that it leaves."""
+    sequence, number = image.annotation.sequence, image.annotation.frame
+    place: Features = {"image/seq_id": [sequence.encode(errors="backslashreplace")]} if sequence else {}
+    return place | {"image/seq_frame_num": ints([number])} if sequence and number is not None else place

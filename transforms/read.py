@@ -16,6 +16,7 @@ from ..core.ledger import Ledger
 from ..core.model import Clip
 from ..core.progress import Phase, Progress
 from ..core.settings.input import InputSettings
+from ..core.settings.window import WindowSettings
 from ..core.storage.locate import locate, new_work_folder
 from ..core.storage.location import Blob, Location, fetch, spooling
 from ..records.example import DECODE_BYTES
@@ -27,6 +28,7 @@ from ..stages.frame_store import classes_of
 from ..stages.parse import as_items, parse
 from .dofns import Counting, Element, Shuffle
 from .lineage import Decoded, Input, Repeats, Stage
+from .sample import sampled
 
 Path = str | os.PathLike[str]
 
@@ -94,8 +96,16 @@ class Decode(beam.PTransform[Any, Any]):
 
     def __init__(self, check_pixels: bool | None = None, work: Path | None = None, **settings: Any) -> None:
         super().__init__()
+        self._window: WindowSettings | None = None
         self._check_pixels, self._work, self._is_told = check_pixels, work, bool(work or settings)
         self._settings = InputSettings.checked({"path": "the input", **settings}, "input")
+
+    @classmethod
+    def of(cls, check_pixels: bool, window: WindowSettings | None) -> Self:
+        """`window` says which frames make a sequence, for `input.every`."""
+        made = cls(check_pixels)
+        made._window = window
+        return made
 
     def expand(self, elements: Any) -> Any:
         stage = Stage(elements, Decoded())
@@ -118,7 +128,7 @@ class Decode(beam.PTransform[Any, Any]):
         if not stage.all(Input)[0].is_checked_later:  # no Write need follow, and bad records must not vanish
             stage.ledgers.append(elements.pipeline | "NoRecords" >> beam.Create([Ledger()], reshuffle=False))
             stage.ledgers.append(stage.total("Read") | "CheckRejects" >> beam.Map(check))
-        return stage.finish(clips)
+        return sampled(stage.finish(clips), self._window)
 
 
 class Keep(beam.PTransform[Any, Any]):

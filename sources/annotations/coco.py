@@ -3,43 +3,26 @@
 import contextlib
 import functools
 import json
-import math
 import re
-from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...core.errors import DataError
-from ...core.images.masks import Outline, Polygons, Runs
 from ...core.label_map import LabelMap
 from ...core.storage.location import Location
 from ...core.text import tidy
+from .coco_shapes import ID, Category, Entry, Unparsed, in_lower_case, numbers, parse_shapes, parsed, shape_of, stand_in
 from .json_file import json_text, parse_large_json
-from .model import Annotation, Box, Fault, OtherFormat, Shape, around, flag, number, stated_size, upright, whole_number
+from .model import Annotation, Fault, OtherFormat, stated_size, whole_number
 from .reader import WITHOUT_AN_IMAGE, AnnotationFile, ClassLists, Document, Reader
-
-Entry = dict[str, Any]
 
 _TEXT_FACTS = {"seq_id": "image/seq_id", "location": "image/location", "date_captured": "image/date_captured"}
 _NUMBER_FACTS = {"frame_num": "image/seq_frame_num", "seq_num_frames": "image/seq_num_frames"}
 _CLASS_LISTS = ("neg_category_ids", "not_exhaustive_category_ids")  # of LVIS
-_ID = re.compile(r"-?[0-9]{1,18}")
-_IDS = {"image_id", "category_id"}
-_SHAPE = "Shape"  # no key of a file's own is in upper case once it has been parsed
 _END_BYTES = 4 << 20
 _NOTHING = {"background", "empty", "bg", "none"}
-
-
-class Category(NamedTuple):
-    id: int | None  # None where it is not a number
-    name: str
-    keypoints: tuple[str, ...] = ()
-    parent: str = ""
-
-
-_ANY_CATEGORY = Category(None, "")
 
 
 class _Context(NamedTuple):
@@ -72,7 +55,7 @@ class Coco(Reader):
         for text in (file.start, file.end(_END_BYTES)) if file.size > _END_BYTES else ():
             if found := re.search(r'"categories"\s*:\s*(?=\[)', text):
                 with contextlib.suppress(ValueError, RecursionError):
-                    categories, _ = json.JSONDecoder(object_pairs_hook=_compact).raw_decode(text, found.end())
+                    categories, _ = json.JSONDecoder(object_pairs_hook=in_lower_case).raw_decode(text, found.end())
                     return _document({"categories": categories}, file.location, self.label_map)
         return self.read(file)
 
@@ -88,7 +71,7 @@ class Coco(Reader):
 def _document(top: Entry, source: Location, label_map: LabelMap | None) -> _File:
     images, entries = _entries(top, "images", source), _entries(top, "annotations", source)
     for key, kind in (("caption", "captions"), ("segments_info", "panoptic segments")):
-        if entries and key in entries[0] and "category_id" not in entries[0]:
+        if entries and isinstance(entries[0], dict) and key in entries[0] and "category_id" not in entries[0]:
             raise OtherFormat(f"{source} holds {kind}, not objects. Use the set's instances file.")
     categories = _categories(top, entries, source, label_map)
     by_image, boxed = defaultdict(list), set()
@@ -149,7 +132,7 @@ def means_nothing(name: str) -> bool:
 
 def _load(file: AnnotationFile) -> Entry:
     source = file.location
-    top = parse_large_json(file, _compact)
+    top = parse_large_json(file, in_lower_case, {"annotations": Unparsed.of})
     if not isinstance(top, dict) or not {"images", "annotations"} <= top.keys():
         raise OtherFormat(
             f"{source} is not COCO JSON, which is one object with the lists `images` and `annotations`. "
@@ -158,31 +141,16 @@ def _load(file: AnnotationFile) -> Entry:
     return top
 
 
-_lower = functools.lru_cache(1000)(str.lower)  # one copy of each key, for a million entries
-
-
-def _compact(pairs: list[tuple[str, Any]]) -> Entry:
-    """Makes an ordinary annotation into its shape as soon as it is parsed, which halves a large file's memory."""
-    entry = {_lower(key): value for key, value in pairs}
-    if entry.keys() >= _IDS and entry.get("bbox") and not (entry.get("keypoints") or entry.get("attributes")):
-        try:
-            shape = _shape("", entry, _ANY_CATEGORY, None)
-        except Fault:  # it is reported once its image is known
-            return entry
-        return {"image_id": entry["image_id"], "category_id": entry["category_id"], "bbox": True, _SHAPE: shape}
-    return entry
-
-
-def _entries(top: Entry, key: str, source: Location) -> list[Entry]:
+def _entries(top: Entry, key: str, source: Location) -> list[Any]:
     entries = top.get(key) or []
-    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+    if not isinstance(entries, list) or not all(isinstance(entry, dict | Unparsed) for entry in entries):
         raise DataError(f"{source}: `{key}` is not a list of objects. Export the labels as COCO JSON.")
     return entries
 
 
 def _categories(top: Entry, entries: list[Entry], source: Location, label_map: LabelMap | None) -> dict[str, Category]:
     def numeric(key: str) -> int | None:
-        return int(key) if _ID.fullmatch(key) else None
+        return int(key) if ID.fullmatch(key) else None
 
     categories: dict[str, Category] = {}
     for index, entry in enumerate(_entries(top, "categories", source)):
@@ -206,17 +174,19 @@ def _categories(top: Entry, entries: list[Entry], source: Location, label_map: L
     return categories
 
 
-def _annotation(blank: Annotation, image: Entry, entries: list[tuple[int, Entry]], context: _Context) -> Annotation:
+def _annotation(blank: Annotation, image: Entry, entries: list[tuple[int, Any]], context: _Context) -> Annotation:
     shapes, classes = [], []
     place = f"image {blank.id}"
     is_camera_trap = "seq_id" in image or "location" in image
     try:
         size = stated_size(image.get("width"), image.get("height"))
         blank = _with_facts(blank, image, context, is_camera_trap)
-        for index, entry in entries:
-            place = f"annotations[{index}]"
+        if entries and (later := _left_for_later(blank, entries, context)):
+            return later._replace(size=size)
+        for index, stored in entries:
+            entry, place = parsed(stored.text) if isinstance(stored, Unparsed) else stored, f"annotations[{index}]"
             category = _category(key := json_text(entry.get("category_id")), context)
-            if shape := _shape(place, entry, category, size):
+            if shape := shape_of(place, entry, category, size):
                 shapes.append(shape)
                 continue
             # Camera traps label many images with a species alone. Elsewhere, this is an object that lost its box.
@@ -232,6 +202,19 @@ def _annotation(blank: Annotation, image: Entry, entries: list[tuple[int, Entry]
     return blank._replace(
         shapes=tuple(shapes), size=size, classes=tuple(dict.fromkeys(classes)), is_annotated=not lacks_boxes
     )
+
+
+def _left_for_later(blank: Annotation, entries: list[tuple[int, Any]], context: _Context) -> Annotation | None:
+    """None unless all its entries are unparsed, of known classes, and none repeats another's box."""
+    if not all(type(entry) is Unparsed for _, entry in entries):
+        return None
+    categories = {entry.category_id: context.categories.get(str(entry.category_id)) for _, entry in entries}
+    names = {id: category.name for id, category in categories.items() if category}
+    if len(names) < len(categories) or len({entry.box_hash for _, entry in entries}) < len(entries):
+        return None
+    kinds = dict.fromkeys((names[entry.category_id], entry.has_outline) for _, entry in entries)
+    deferred = functools.partial(parse_shapes, [(index, entry.text) for index, entry in entries], names)
+    return blank._replace(shapes=tuple(stand_in(*kind) for kind in kinds), deferred=deferred)
 
 
 def _category(key: str, context: _Context) -> Category:
@@ -250,89 +233,9 @@ def _with_facts(blank: Annotation, image: Entry, context: _Context, is_camera_tr
     sequence = json_text(image.get("seq_id")) or context.videos.get(video) or video
     frames = (whole_number(image[n], n) for n in ("frame_num", "frame_index", "frame_id") if image.get(n) is not None)
     lists = [
-        (f"image/{key}", tuple(_category(json_text(id), context).name for id in _numbers(image[key], key)))
+        (f"image/{key}", tuple(_category(json_text(id), context).name for id in numbers(image[key], key)))
         for key in _CLASS_LISTS
         if image.get(key) is not None
     ]
     frame = next(frames, None) if sequence else None
     return blank._replace(facts=tuple(facts), sequence=sequence, frame=frame, class_lists=tuple(lists))
-
-
-def _shape(place: str, entry: Entry, category: Category, size: tuple[float, float] | None) -> Shape | None:
-    """None if it marks no place in the image."""
-    if _SHAPE in entry:
-        return Shape(place, category.name, *entry[_SHAPE][2:])
-    box, outline = _box(entry.get("bbox")), _outline(entry.get("segmentation"))
-    points = tuple(_numbers(entry["keypoints"], "keypoints")) if entry.get("keypoints") else ()
-    if box is None and outline is None and not points:
-        if other := next((key for key in entry if re.search("box|point|segm|poly|rect", key) and entry[key]), None):
-            raise Fault(f"it has `{other}` but no `bbox`. Add one: [x, y, width, height] in pixels.")
-        return None
-    names = category.keypoints
-    if len(points) % 3 or (points and names and len(points) != 3 * len(names)):
-        wanted = f"each of the {len(names)} keypoints of {category.name!r}" if names else "each keypoint"
-        raise Fault(f"`keypoints` has {len(points)} values. Write x, y and visibility for {wanted}.")
-    if not set(points[2::3]) <= {0, 1, 2}:
-        raise Fault("a keypoint's visibility is not 0, 1 or 2. Write 0 for unlabelled, 1 for hidden or 2 for visible.")
-    if box is None and outline is None:
-        box = around(points, size)
-    attributes = stated if isinstance(stated := entry.get("attributes"), dict) else {}
-    track = entry.get("track_id", entry.get("instance_id", attributes.get("track_id")))
-    return Shape(
-        place,
-        category.name,
-        box and upright(box, attributes.get("rotation"), size),
-        outline,
-        points,
-        names if points else (),
-        area=_area(entry.get("area")),
-        track=int(key) if track is not None and _ID.fullmatch(key := json_text(track)) else None,
-        is_crowd=flag(entry.get("iscrowd", entry.get("is_crowd")), "`iscrowd`") or entry.get("ignore") == 1,
-    )
-
-
-def _area(value: object) -> float | None:
-    """None if it is missing or not positive; it is then measured."""
-    try:
-        return area if (area := number(value, "`area`")) > 0 else None
-    except Fault:
-        return None
-
-
-def _numbers(values: object, key: str) -> "array[float]":
-    if not isinstance(values, list):
-        raise Fault(f"`{key}` is {values!r:.40}. Write a list of numbers there.")
-    try:
-        packed = array("d", values)
-        if math.isfinite(sum(packed)):
-            return packed
-    except (TypeError, OverflowError):
-        pass
-    return array("d", [number(value, f"a value of `{key}`") for value in values])
-
-
-def _box(values: object) -> Box | None:
-    if values is None or values == []:
-        return None
-    if len(read := _numbers(values, "bbox")) != 4:
-        raise Fault(f"`bbox` has {len(read)} values. Write [x, y, width, height] in pixels, with no angle.")
-    x, y, width, height = read
-    return x, y, x + width, y + height
-
-
-def _outline(value: object) -> Outline | None:
-    if not value:
-        return None
-    if isinstance(value, dict):
-        counts, size = value.get("counts"), _numbers(value.get("size"), "segmentation.size")
-        if len(size) != 2:
-            raise Fault("`segmentation.size` is not [height, width]. Correct it.")
-        return Runs(counts if isinstance(counts, str) else _numbers(counts, "segmentation.counts"), size[1], size[0])
-    is_nested = isinstance(value, list) and isinstance(value[0], list)
-    rings = [_numbers(ring, "segmentation") for ring in (value if isinstance(value, list) and is_nested else [value])]
-    if len(rings) > 2 and all(len(ring) == 2 for ring in rings):  # one polygon, as a list of points
-        rings = [array("d", [coordinate for point in rings for coordinate in point])]
-    if any(len(ring) % 2 for ring in rings):
-        raise Fault("a polygon has an odd number of values. Write x and y for each point.")
-    areas = tuple(ring for ring in rings if len(ring) >= 6)
-    return Polygons(areas) if areas else None

@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TextIO
 
 from ...core.errors import DataError
@@ -12,8 +12,10 @@ from ...core.text import decode_text
 from .reader import AnnotationFile
 
 Hook = Callable[[list[tuple[str, Any]]], Any]
+Pack = Callable[[Any, str], Any]  # from an entry and its text, what is kept of it
 
 _CHUNK = 1 << 20
+_DECODE = json.JSONDecoder().raw_decode
 _MARK = re.compile(r"\s*(\S)\s*")
 
 
@@ -27,14 +29,14 @@ def parse_json(data: bytes, source: Location, hook: Hook | None = None) -> Any:
     raise DataError(f"{where}: the JSON cannot be read ({cause}). Correct it, or export it again.")
 
 
-def parse_large_json(file: AnnotationFile, hook: Hook) -> Any:
-    """An object of long lists, read an entry at a time, so that its text is never all in memory."""
+def parse_large_json(file: AnnotationFile, hook: Hook, packs: Mapping[str, Pack] = {}) -> Any:
+    """An object of long lists, read an entry at a time. In a large file, `packs` stand in for `hook` in their lists."""
     if file.size > _CHUNK and file.start.lstrip().startswith("{"):
         with file.location.open() as data:
             encoding = json.detect_encoding(data.read(4))
             data.seek(0)
             try:
-                return hook(_Stream(io.TextIOWrapper(data, encoding), hook).members())
+                return hook(_Stream(io.TextIOWrapper(data, encoding), hook).members(packs))
             except (ValueError, RecursionError):
                 pass  # parsing it whole gives the fault's line
     return parse_json(file.read(), file.location, hook)
@@ -47,23 +49,23 @@ class _Stream:
         self._file, self._text, self._at = file, "", 0
         self._decode = json.JSONDecoder(object_pairs_hook=hook).raw_decode
 
-    def members(self) -> list[tuple[str, Any]]:
+    def members(self, packs: Mapping[str, Pack]) -> list[tuple[str, Any]]:
         pairs, mark = [], self._mark("{")
         while mark != "}":
             key = str(self._value())
             self._mark(":")
-            pairs.append((key, self._list() if self._text.startswith("[", self._at) else self._value()))
+            pairs.append((key, self._list(packs.get(key)) if self._text.startswith("[", self._at) else self._value()))
             mark = self._mark(",}")
         if (self._text[self._at :] + self._file.read()).strip():
             raise ValueError("there is more after the object")
         return pairs
 
-    def _list(self) -> list[Any]:
+    def _list(self, pack: Pack | None) -> list[Any]:
         values, mark = [], self._mark("[")
         if self._text.startswith("]", self._at):
             mark = self._mark("]")
         while mark != "]":
-            values.append(self._value())
+            values.append(self._value(pack))
             mark = self._mark(",]")
         return values
 
@@ -75,17 +77,17 @@ class _Stream:
         self._at += len(found[0])
         return found[1]
 
-    def _value(self) -> Any:
+    def _value(self, pack: Pack | None = None) -> Any:
         while True:
             try:
-                value, end = self._decode(self._text, self._at)
+                value, end = (_DECODE if pack else self._decode)(self._text, self._at)
             except json.JSONDecodeError:
                 if not self._more():
                     raise
             else:
                 if end + 2 < len(self._text) or not self._more():  # a number at the chunk's end may go on
-                    self._at = end
-                    return value
+                    start, self._at = self._at, end
+                    return pack(value, self._text[start:end]) if pack else value
 
     def _more(self) -> bool:
         if more := self._file.read(max(_CHUNK, len(self._text) - self._at)):

@@ -54,10 +54,18 @@ class Annotation(NamedTuple):
     sequence: str = ""  # the video or sequence that the file puts it in
     frame: int | None = None  # its position there, from 0: what finds it in a video, whose frames have no names
     embedded: Callable[[Location], bytes] | None = None  # gets the picture out of `source`, if that holds it
+    deferred: Callable[[], tuple[Shape, ...]] | None = None  # parses its shapes; `shapes` has only one of each kind
     in_fractions: bool = False  # coordinates are fractions of the image's size, and not pixels
     split: str = ""  # as the file states it
     class_lists: tuple[tuple[str, tuple[str, ...]], ...] = ()  # further features that list classes, by their keys
     is_annotated: bool = True  # False if the image may show objects that nobody has boxed
+
+    def in_full(self) -> "Annotation":
+        """With all of its shapes, where their parsing was left to a worker."""
+        try:
+            return self._replace(shapes=self.deferred(), deferred=None) if self.deferred else self
+        except Fault as fault:
+            return self._replace(shapes=(), deferred=None, fault=self.fault or f"{self.source}, {fault}")
 
 
 def number(value: object, what: str) -> float:

@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from ...core.errors import DataError, JobError
+from ...core.storage.location import Location
 from ..annotations.lines import has_numbers
 from ..annotations.model import OtherFormat
 from ..annotations.reader import AnnotationFile, Reader
 from ..stated_splits import split_word
 from ..stops import NeedsSetting, quoted
 from .find_labels import Candidate, Surroundings
-from .match_images import LABEL_WORD, ImageIndex, is_image_name, stem
+from .match_images import IMAGE_WORD, LABEL_WORD, ImageIndex, is_image_name, stem
 from .read_labels import AnnotationSet, Unpaired
 
 _BOX_WORDS = re.compile(r"(?i)\b(x_?min|x1|xtl|bbox(_\w+)?|bounding_?box(es)?|box2d)\b")
@@ -122,13 +123,23 @@ def refuse_misplaced(
                     f"To use it, set input.annotations to {quoted(place.path)}. {_GO_WITHOUT}",
                     {"annotations": place.path},
                 )
-            # A file that is only in the same folder as the input, such as a user's downloads, may be for anything.
-            is_loose = candidate.base == surroundings.root.parent and not split_word(candidate.base.name)
-            if names and not is_loose and elsewhere().isdisjoint(map(stem, names)):
+            if names and _is_of_the_set(candidate, surroundings.root) and elsewhere().isdisjoint(map(stem, names)):
                 raise JobError(
                     f"{place} has {reader.title} for images such as {names[0]!r}, and there are none of that name. "
                     f"If it is for these, rename one or the other and set input.annotations to it. {_GO_WITHOUT}"
                 )
+
+
+def _is_of_the_set(candidate: Candidate, root: Location) -> bool:
+    """Whether anything but lying near the images ties a file to them. Users keep unrelated sets side by side."""
+    if candidate.base == root.parent:
+        return bool(split_word(root.parent.name))
+    folders = (root.name, root.parent.name)
+    return bool(
+        _BOX_FILE.search(candidate.base.name)
+        or IMAGE_WORD.fullmatch(root.name.lower())
+        or any(map(split_word, folders))
+    )
 
 
 def _sample(files: Iterable[Candidate]) -> Iterable[Candidate]:

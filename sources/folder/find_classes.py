@@ -112,7 +112,7 @@ def _own_list(files: Sequence[Candidate], surroundings: Surroundings) -> Listed:
         yield sorted({file for best in nearest for group in best for file in group}, key=str)
 
     for group in groups():
-        if lists := [(file, read_label_map(file.location)) for file in map(_if_class_list, group) if file]:
+        if lists := [(file, read_label_map(file.location)) for file in map(if_class_list, group) if file]:
             file, classes = max(lists, key=lambda pair: len(pair[1].names))
             if other := next((other for other, each in lists if each.names.items() - classes.names.items()), None):
                 raise JobError(
@@ -123,7 +123,7 @@ def _own_list(files: Sequence[Candidate], surroundings: Surroundings) -> Listed:
     return None, None
 
 
-def _if_class_list(location: Location) -> FileInfo | None:
+def if_class_list(location: Location) -> FileInfo | None:
     """A YAML file counts only if it has `names` or `nc`, since it may be the settings of a model or a tool."""
     info = location.info()
     if not info or not location.name.lower().endswith((".yaml", ".yml")):

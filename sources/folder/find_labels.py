@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+from ...core import manifest
 from ...core.errors import JobError
 from ...core.outputs import without_earlier_images
 from ...core.storage.location import FileInfo, Location, in_parallel
@@ -18,6 +19,7 @@ from .match_images import IMAGE_WORD, LABEL_WORD, is_image_name, relative, stem
 T = TypeVar("T")
 
 _NOT_READ = ("jsonl", "ndjson", "manifest")
+_WRITTEN_BESIDE = (manifest.NAME, manifest.REASONS, "splits.csv")  # they name images, and hold no labels
 _MAX_CLIMB = 3
 MAX_NEIGHBOURS = 100
 _FILLER_WORD = re.compile(
@@ -124,7 +126,11 @@ class Surroundings:
 
     @functools.cached_property
     def _files(self) -> list[FileInfo]:
-        return without_earlier_images(_walk(self.root), self.root.path) if self.root.path != "/" else []
+        """All under the images' folder, without what an earlier job wrote there."""
+        files = without_earlier_images(_walk(self.root), self.root.path) if self.root.path != "/" else []
+        homes = [file.location.parent for file in files if file.location.name == manifest.NAME]
+        ours = {home / name for home in homes if manifest.find_manifest(home) for name in _WRITTEN_BESIDE}
+        return [file for file in files if file.location not in ours] if ours else files
 
     def annotations(self) -> Found:
         """Files among the images, in label folders next to them, and at the top of the set."""

@@ -63,6 +63,10 @@ class FolderImage(NamedTuple):
     def frame_of(self, picture: Picture, origin: Origin) -> Frame:
         """The annotation on a picture, which need not be from the file. Raises BadRecord."""
         self._check_fault()
+        if self.annotation.deferred:
+            full = self.annotation.in_full()
+            shapes = tuple(shape for shape in full.shapes if shape.name in self.labels)  # not regions to ignore
+            return self._replace(annotation=full._replace(shapes=shapes)).frame_of(picture, origin)
         annotation, width, height = self.annotation, picture.width, picture.height
         if annotation.shapes and (stated := annotation.size) and stated != (width, height):
             raise BadRecord(

@@ -55,7 +55,7 @@ class AnnotationSet:
 
 
 def _content(annotation: Annotation) -> object:
-    return [shape._replace(place="") for shape in annotation.shapes], annotation.classes
+    return [shape._replace(place="") for shape in annotation.shapes], annotation.classes, annotation.deferred
 
 
 def _described(annotation: Annotation) -> str:

@@ -291,3 +291,8 @@ def test_no_layout_gives_a_lost_box_a_wrong_split_or_two_ids(
 def test_what_a_failed_export_leaves_stops_the_job(tmp_path, files):
     with pytest.raises(JobError, match="Export the labels again"):
         scanned(tmp_path, {"a.jpg": None} | files)
+
+
+def test_an_unrelated_set_beside_the_input_is_left_alone(tmp_path):
+    write(tmp_path / "data", {"holiday/a.jpg": None, "cars/b.xml": voc(filename="b.jpg")})
+    assert not frames(source_of(tmp_path / "data/holiday"))[0].objects

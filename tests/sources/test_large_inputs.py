@@ -13,10 +13,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from augbeam import DataError, JobError
+from augbeam.core.errors import BadRecord
 from augbeam.core.ledger import Ledger
 from augbeam.core.settings.input import InputSettings
 from augbeam.core.storage.locate import locate
 from augbeam.core.storage.location import LocalFile
+from augbeam.records.example import encode
 from augbeam.records.tfrecord import with_framing
 from augbeam.sources import records
 from augbeam.sources.annotations import json_file
@@ -201,3 +203,36 @@ def test_names_that_are_not_unicode_reach_the_output(tmp_path):
         {"a.jpg": None, "s.json": coco(categories=[{"id": 1, "name": "c\ud800"}], image={"id": 0})},
     )
     assert kit.run(tmp_path / "coco").records()[0]["image/object/class/text"] == [b"c\\ud800"]
+
+
+def test_a_large_coco_file_gives_what_a_small_one_does_and_leaves_its_polygons_to_workers(tmp_path, monkeypatch):
+    ring, categories = [20, 10, 60, 10, 60, 30], [{"id": 1, "name": "cat"}, {"id": 2, "name": "DontCare"}]
+    second_entries = [
+        {"bbox": [1, 1, 9, 9], "segmentation": {"size": [100, 200], "counts": [101, 9, 19890]}, "iscrowd": 1},
+        {"bbox": [1, 1, 9, 9]},
+        {"bbox": [1, 1, 9, 9], "category_id": 2},
+        {"bbox": [1, 1, 9, 9], "segmentation": [[1, 1, 9, 1, 9, "x"]]},
+        {"bbox": [20, 10, 40, 20], "segmentation": [ring]},
+        {"BBox": [1, 1, 9, 9], "track_id": 4},
+        {"bbox": [1, 1, 9, 9], "category_id": 3},
+    ]
+    names = [f"{number}.jpg" for number in range(len(second_entries))]
+    content = coco(*names, categories=categories, bbox=[20, 10, 40, 20], segmentation=[ring])
+    content["annotations"] += [{"image_id": id, "category_id": 1} | one for id, one in enumerate(second_entries)]
+    write(tmp_path, dict.fromkeys(names) | {"s.json": content})
+
+    def outcome(image):
+        try:
+            return encode(image.record())
+        except BadRecord as fault:
+            return str(fault)
+
+    small = source_of(tmp_path)
+    monkeypatch.setattr(json_file, "_CHUNK", 100)
+    large = source_of(tmp_path)
+    assert [bool(image.annotation.deferred) for image in large.images] == [True] * 4 + [False] * 3
+    assert list(map(outcome, large.images)) == list(map(outcome, small.images))
+    assert [type(outcome(image)) for image in large.images].count(str) == 2
+    assert {note: len(names) for note, names in large.notes.items()} == {
+        note: len(names) for note, names in small.notes.items()
+    }
