@@ -1,4 +1,4 @@
-"""Recipes, geometry and pixels. Nothing here imports Beam or TensorFlow.
+"""The augmentation engine: it applies a recipe to a frame's pixels and labels. Nothing here imports Beam.
 
 `from augbeam.augment import iaa, iap` gives imgaug's augmenters and parameters, working on NumPy 2.
 """

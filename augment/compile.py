@@ -1,4 +1,4 @@
-"""Turns a tree of imgaug augmenters into one step."""
+"""Turns a tree of imgaug augmenters into one Step, and translates those that only choose or order other steps."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _DEFINE_BEHAVIOUR = ("_augment", "augment", "_draw_samples", "draw_on_image")
 
 
 def compile_step(augmenter: Any, place: str) -> Step:
-    """`place` is where the augmenter's parent has it. A job file's steps carry their own, as their names."""
+    """`place` names it in messages, like `augment.recipe[2]`. A job file's steps already have theirs as their names."""
     if augmenter is None or not augmenter.activated:
         return Step(lambda canvas, rng: None)
     if augmenter.name.startswith("augment."):
@@ -40,7 +40,7 @@ def name_of(kind: type) -> str:
 
 
 def translation_of(of: type) -> Translation:
-    """That of the nearest class which has one, short of a class that changes what its parent does."""
+    """A class uses its parent's translation, unless it overrides a method that decides what the augmenter does."""
     for kind in of.__mro__:
         is_imgaug = kind.__module__.startswith("imgaug.")
         if is_imgaug and name_of(kind) in REGISTER:
@@ -151,7 +151,9 @@ def _cannot_move_labels(augmenter: Any, place: str) -> Step:
         "RandAugment": "List the steps that you want under SomeOf",
         "imgcorruptlike.ElasticTransform": "Use ElasticTransformation",
     }.get(name, "Use Affine")
-    return via_imgaug.unfollowable(augmenter, f"{place}: {name} moves pixels, and labels cannot follow. {instead}.")
+    return via_imgaug.for_unlabelled_only(
+        augmenter, f"{place}: {name} moves pixels, and labels cannot follow. {instead}."
+    )
 
 
 def _by_imgaug(augmenter: Any, place: str) -> Step:
@@ -159,12 +161,14 @@ def _by_imgaug(augmenter: Any, place: str) -> Step:
     children = [compile_step(child, place) for held in augmenter.get_children_lists() for child in held]
     if any(child.moves for child in children):
         name = name_of(type(augmenter))
-        return via_imgaug.unfollowable(
+        return via_imgaug.for_unlabelled_only(
             augmenter,
             f"{place}: {name} holds a step that moves pixels, so an object can end up in two places at once. "
             f"Put that step before or after {name}.",
         )
-    paint = user_code.WrapperPainter(augmenter, place, _is_users) if children else via_imgaug.Painter(augmenter)
+    paint = (
+        user_code.CheckedColourRunner(augmenter, place, _is_users) if children else via_imgaug.ColourRunner(augmenter)
+    )
     step = label_blends.translate(augmenter, place, paint) or Step(paint)
     return step._replace(may_move=any(child.may_move for child in children))
 

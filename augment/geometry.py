@@ -1,4 +1,4 @@
-"""Where a draw's steps move things. Coordinates are in pixels from the top left corner, whose own centre is at 0.5."""
+"""Matrices and polygons. Coordinates are pixels from the top left corner, so the first pixel's centre is at 0.5."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ _EPSILON = 1e-6
 
 
 class Warp(NamedTuple):
-    """A step that keeps straight lines straight, and the size of what it leaves."""
+    """A step that keeps straight lines straight, and the size of its result."""
 
     matrix: Floats  # 3 x 3, from the old place to the new
     width: int
@@ -24,7 +24,7 @@ class Warp(NamedTuple):
 
 
 class PixelMap(NamedTuple):
-    """Any other movement."""
+    """A step that no matrix describes, such as an elastic transformation."""
 
     origins: Callable[[], NDArray[np.float32]]  # height x width x 2: the x and y that each pixel came from
     width: int
@@ -33,7 +33,7 @@ class PixelMap(NamedTuple):
 
 @dataclass
 class Motion:
-    """Every movement so far, with the frame that each cut the picture to."""
+    """The geometric steps of a draw so far, which labels follow. `width` and `height` are from before the first."""
 
     width: int
     height: int
@@ -109,7 +109,7 @@ def pixel_centres(width: int, height: int) -> NDArray[np.float32]:
 
 
 def sides(matrix: Floats, width: float, height: float) -> list[Sequence[float]]:
-    """Four lines (a, b, c), such that the points which `matrix` puts inside the frame have ax + by + c >= 0."""
+    """Four lines (a, b, c), such that the points which `matrix` puts inside this size have ax + by + c >= 0."""
     (a, b, c), (d, e, f), (g, h, i) = matrix.tolist()
     return [
         (a, b, c),
@@ -157,7 +157,7 @@ def paint_outside(pixels: NDArray[Any], lines: Iterable[Sequence[float]], fill: 
     """Fill each pixel whose centre is on the outer side of one of the lines."""
     frame = rectangle(0, 0, pixels.shape[1], pixels.shape[0])
     for a, b, c in lines:
-        # OpenCV also fills the pixels that a polygon's edge passes through, so the edge stands back by half of one.
+        # OpenCV also fills the pixels that a polygon's edge passes through, so move the edge out by half a pixel.
         outside = clip(frame, (-a, -b, -c - 0.499 * max(abs(a), abs(b))))
         if outside:
             corners = np.array([(round((x - 0.5) * 256), round((y - 0.5) * 256)) for x, y in outside], np.int32)

@@ -28,12 +28,12 @@ def mend_on_import() -> None:
 
 @functools.cache
 def import_imgaug() -> Any:
-    """imgaug, mended even if the user's own code imported it first."""
+    """imgaug, patched even if the user's own code imported it first."""
     import_opencv()
     mend_on_import()
     imgaug = importlib.import_module("imgaug")
-    for name in _MENDS:
-        _mend(sys.modules[name])
+    for name in _PATCHES:
+        _patch(sys.modules[name])
     return imgaug
 
 
@@ -66,7 +66,7 @@ class _Loader(SourceFileLoader):
         own_builtins = vars(module)["__builtins__"] = {**vars(builtins), "__import__": _import}
         super().exec_module(module)
         own_builtins["__import__"] = builtins.__import__
-        _mend(module)
+        _patch(module)
 
 
 def _import(name: str, scope: Any = None, local: Any = None, fromlist: Any = (), level: int = 0) -> ModuleType:
@@ -105,13 +105,13 @@ def _numpy_1() -> ModuleType:
     return module
 
 
-def _mend(module: ModuleType) -> None:
-    if module.__name__ in _MENDS and not vars(module).get("_mended"):
-        vars(module).update(np=_numpy_1(), _mended=True)
-        _MENDS[module.__name__](module)
+def _patch(module: ModuleType) -> None:
+    if module.__name__ in _PATCHES and not vars(module).get("_patched"):
+        vars(module).update(np=_numpy_1(), _patched=True)
+        _PATCHES[module.__name__](module)
 
 
-def _mend_geometric(geometric: Any) -> None:
+def _patch_geometric(geometric: Any) -> None:
     """A float64 scalar now widens the float32 maps that it multiplies, and OpenCV refuses those."""
     stock = geometric.ElasticTransformation._generate_shift_maps
 
@@ -121,13 +121,13 @@ def _mend_geometric(geometric: Any) -> None:
     geometric.ElasticTransformation._generate_shift_maps = staticmethod(shift_maps)
 
 
-def _mend_pillike(pillike: Any) -> None:
+def _patch_pillike(pillike: Any) -> None:
     """Pillow now takes the cut-off only as a plain number."""
     stock = pillike._autocontrast_pil
     pillike._autocontrast_pil = lambda image, cutoff, ignore: stock(image, _numpy_1().asarray(cutoff).item(), ignore)
 
 
-def _mend_corruptions(imgcorruptlike: Any) -> None:
+def _patch_corruptions(imgcorruptlike: Any) -> None:
     """imgaug's own glass blur calls a scikit-image that is gone, and two corruptions now need to be told the seed."""
     stock = imgcorruptlike._call_imgcorrupt_func
     seeded = {imgcorruptlike._apply_glass_blur_imgaug: "glass_blur", "impulse_noise": "impulse_noise"}
@@ -141,9 +141,9 @@ def _mend_corruptions(imgcorruptlike: Any) -> None:
     imgcorruptlike._call_imgcorrupt_func = call
 
 
-_MENDS = {
-    "imgaug.augmenters.imgcorruptlike": _mend_corruptions,
+_PATCHES = {
+    "imgaug.augmenters.imgcorruptlike": _patch_corruptions,
     "imgaug.parameters": lambda parameters: None,
-    "imgaug.augmenters.geometric": _mend_geometric,
-    "imgaug.augmenters.pillike": _mend_pillike,
+    "imgaug.augmenters.geometric": _patch_geometric,
+    "imgaug.augmenters.pillike": _patch_pillike,
 }

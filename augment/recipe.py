@@ -1,4 +1,4 @@
-"""A recipe, and one draw of it: the way into the engine."""
+"""The engine's entry point: a Recipe gives a Draw for each seed, and a Draw is applied to frames."""
 
 import pickle
 from collections.abc import Callable, Sequence
@@ -48,7 +48,7 @@ class Recipe:
             raise JobError(self._step.refusal)
 
     def check_keypoints(self, names: Sequence[str], count: int) -> None:
-        """Refuse to mirror keypoints of which it is not known which change places."""
+        """Refuse a recipe that mirrors, unless it is known which keypoints are left and right pairs."""
         if self._step.mirrors:
             mirror_order(names, count, self._state["pairs"])
 
@@ -68,7 +68,7 @@ class Recipe:
         if try_out and isinstance(source, bytes):
             check_limits(augmenter, "augment.recipe")
         _sort_choices(augmenter)
-        _show_malloc_a_large_block()
+        _raise_malloc_threshold()
         self._step = compile_step(augmenter, "augment.recipe" if isinstance(source, bytes) else "augment.steps")
         return augmenter
 
@@ -113,17 +113,17 @@ class Draw:
 
 def _sort_choices(augmenter: Any) -> None:
     """imgaug lists the choices for `ALL` from sets, whose order differs from one process to the next."""
-    for member in via_imgaug.family(augmenter):
+    for member in via_imgaug.members(augmenter):
         for parameter in vars(member).values():
             is_even_choice = type(parameter) is imgaug.parameters.Choice and parameter.p is None
             if is_even_choice and all(isinstance(choice, str) for choice in parameter.a):
                 parameter.a = sorted(parameter.a)
 
 
-def _show_malloc_a_large_block() -> None:
-    """glibc hands freed memory back to the system unless it has seen larger blocks come and go. Having to ask for
-    each frame's buffers again takes a sixth of the frame's time, so it is shown one such block, never touched.
+def _raise_malloc_threshold() -> None:
+    """Make glibc reuse each frame's buffers, since getting them from the system again takes a sixth of the time.
 
-    A recipe also runs in users' training processes, whose allocator `machine.keep_freed_memory` would retune for good.
+    glibc keeps freed blocks up to the size of the largest that it has seen freed, so allocating one is enough. Unlike
+    `mallopt`, this leaves it free to adapt, which matters when a recipe runs in a user's training process.
     """
     np.empty(31 << 20, np.uint8)

@@ -14,14 +14,14 @@ iap = imgaug.parameters
 
 
 class Rng(random.Random):
-    """Every frame of a window rolls the same numbers, so no step may take more or fewer for one frame than another."""
+    """Every frame of a window gets the same sequence, so a step must take as many numbers for one frame as another."""
 
     def __init__(self, seed: int, step: int = 0) -> None:
         super().__init__(seed)
         self.step = step
 
     def imgaug_rng(self, fresh_noise: bool = False) -> Any:
-        """For code of imgaug's own. However much that takes, it costs these rng one number."""
+        """A generator for imgaug's code, seeded with one number from this one, however many imgaug then takes."""
         seed = self.getrandbits(64)
         if fresh_noise:
             return imgaug.random.RNG(_FreshNoise(seed, self.step))
@@ -40,14 +40,14 @@ def sampler(parameter: Any) -> Sampler:
 
 
 def samplers(parameter: Any) -> Callable[[Rng, int], list[Any]]:
-    """Gives several values in one go, between which a nested parameter's own parameters are shared."""
+    """Gives several values at once. A random argument, as in Normal(0, (2, 20)), is drawn once for all."""
     if quick := _quick_sampler(parameter):
         return lambda rng, count: [quick(rng) for _ in range(count)]
     return lambda rng, count: parameter.draw_samples((count,), rng.imgaug_rng()).tolist()
 
 
 def possible_values(parameter: Any) -> list[Any] | None:
-    """All that the parameter can give, where that is plain to see."""
+    """Every value of a constant or of a plain choice; None for any other parameter."""
     if type(parameter) is iap.Deterministic:
         return [parameter.value]
     if type(parameter) is iap.Choice and not any(isinstance(a, iap.StochasticParameter) for a in parameter.a):
@@ -75,20 +75,20 @@ def _quick_sampler(parameter: Any) -> Sampler | None:
 
 
 class _FreshNoise(np.random.Generator):
-    """Single values, such as the strength of a noise, are the window's. Whole fields of values are the frame's."""
+    """Single values, such as a noise's strength, are the same throughout a window. Large arrays differ by frame."""
 
     def __init__(self, seed: int, step: int) -> None:
         super().__init__(np.random.SFC64(seed))
         self.of_frame = np.random.Generator(np.random.SFC64([seed, step, 1]))
 
 
-def _route(name: str) -> Callable[..., Any]:
+def _per_frame_if_large(name: str) -> Callable[..., Any]:
     stock = getattr(np.random.Generator, name)
 
     def method(self: _FreshNoise, *args: Any, **named: Any) -> Any:
         size = named.get("size")  # imgaug always passes it by name
-        is_field = size is not None and math.prod(np.atleast_1d(size).tolist()) > 4
-        return stock(self.of_frame if is_field else self, *args, **named)
+        is_large = size is not None and math.prod(np.atleast_1d(size).tolist()) > 4
+        return stock(self.of_frame if is_large else self, *args, **named)
 
     return method
 
@@ -97,4 +97,4 @@ for _name in (
     *("beta", "binomial", "chisquare", "choice", "integers", "laplace"),
     *("normal", "poisson", "random", "uniform", "weibull"),
 ):
-    setattr(_FreshNoise, _name, _route(_name))
+    setattr(_FreshNoise, _name, _per_frame_if_large(_name))

@@ -1,4 +1,4 @@
-"""What an imgaug augmenter is turned into, and the register of those that augbeam carries out itself."""
+"""What an imgaug augmenter is turned into, and the table of the functions that do so."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -23,7 +23,7 @@ T = TypeVar("T", bound=Translator)
 
 class Translation(NamedTuple):
     translate: Translator
-    how: str  # for the manual
+    how: str  # its kind, for docs/augmenters.md
 
 
 REGISTER: dict[str, Translation] = {}
@@ -40,6 +40,7 @@ def translates(*names: str, how: str) -> Callable[[T], T]:
 
 
 def combined(run: Run, children: list[Step]) -> Step:
+    """A step that runs others, and so can do whatever they can."""
     refusal = next((child.refusal for child in children if child.refusal), None)
     moves, mirrors = any(child.moves for child in children), any(child.mirrors for child in children)
     return Step(run, moves, mirrors, refusal, any(child.may_move for child in children))

@@ -40,7 +40,7 @@ class ByMatrix:
             self._lines += [line for line in geometry.sides(self._matrix, *warp[1:]) if _cuts_unit_square(line)]
 
     def boxes(self, boxes: Floats, ellipse: bool) -> list[Visible | None]:
-        # An ellipse stands for the object only where a turn makes the box's corners stick out.
+        # The ellipse keeps a box from growing when it is turned. If nothing turns, the box itself is exact.
         ellipse = ellipse and not all(geometry.keeps_axes(warp.matrix) for warp in self._warps)
         (a, b, c), (d, e, f), (g, h, i) = self._matrix.tolist()
         remains: list[Visible | None] = []
@@ -81,7 +81,7 @@ class ByMatrix:
         return moved
 
     def carry(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Move a mask or a layer of any resolution, making no new values but 0."""
+        """Move a mask or a layer of any resolution by nearest neighbour. New area is 0."""
         height, width = values.shape[:2]
         if not self._warps and (width, height) == self._size:
             return values
@@ -90,7 +90,7 @@ class ByMatrix:
         left, top, right, bottom = self._reach(values)
         if left < right and top < bottom:
             into_part = geometry.shift(-left, -top)
-            # The nudge settles ties between two nearest pixels, which rounding would settle differently on each side.
+            # The tiny shift breaks ties between two nearest pixels the same way everywhere, which rounding would not.
             warp = Warp(geometry.shift(1e-3, 1e-3).dot(into_part).dot(matrix), right - left, bottom - top)
             part = warp_pixels(values, warp, cv2.INTER_NEAREST, NO_BORDER)
             if self._lines:

@@ -1,4 +1,4 @@
-"""Follows labels through a motion with bends, by working out where each pixel of the result came from."""
+"""Moves labels through elastic, piecewise or polar steps, by finding where each pixel of the result came from."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from ..geometry import Floats, Motion, Warp
 from ..pixels.warp import NO_BORDER, remap
 from .by_matrix import Visible
 
-_NOWHERE = -1e4
+_NOWHERE = -1e4  # the origin of a pixel that shows the border
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -25,7 +25,7 @@ class ByPixelMap:
         self._magnification = float(
             np.prod([np.linalg.det(stage.matrix) for stage in motion.stages if isinstance(stage, Warp)])
         )
-        self._pixel = max(abs(self._magnification) ** -0.5, 1)  # the reach of one pixel of the result, in the first
+        self._pixel = max(abs(self._magnification) ** -0.5, 1)  # a result pixel's width, in source pixels
         x, y = cv2.split(self._origins)
         hidden = shown == 0
         # The range of origins in each column and row, so that the search for an object covers only its surroundings.
@@ -36,7 +36,7 @@ class ByPixelMap:
         return [self._box(box, ellipse) for box in boxes * np.tile(self._first_size, 2)]
 
     def points(self, points: Floats) -> Floats:
-        """Each goes to the pixel that came from nearest to it; NaN if none came from near."""
+        """Each moves to the result pixel whose source is nearest to it, or becomes NaN if none is near."""
         moved, reach = np.full(points.shape, np.nan), 1.5 * self._pixel
         for index in np.ndindex(points.shape[:-1]):
             point = points[index] * self._first_size
@@ -48,7 +48,7 @@ class ByPixelMap:
         return moved
 
     def carry(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Move a mask or a layer of any resolution, making no new values but 0."""
+        """Move a mask or a layer of any resolution by nearest neighbour. New area is 0."""
         across, down = values.shape[1::-1] / self._first_size
         indices = cv2.transform(self._origins, np.array([[across, 0, -0.5], [0, down, -0.5]]))
         return _look_up(values, indices)

@@ -1,4 +1,4 @@
-"""Moves boxes, masks and keypoints along a motion, and decides which objects are still there."""
+"""Moves boxes, masks and keypoints as a draw moved the pixels, and decides which objects are still there."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,10 +28,10 @@ _FLOAT32_GAP = 2.4e-7  # two fractions this far apart are still apart as float32
 class Change(NamedTuple):
     """What a draw did to one set of objects."""
 
-    kept: NDArray[np.intp]  # for each object that came out, the one that it was
+    kept: NDArray[np.intp]  # the old index of each object that is kept
     dropped: dict[int, str]  # the reason for each of the others
-    area_scale: NDArray[np.float64]  # for each that came out, its area in pixels over what it was
-    keypoint_order: NDArray[np.intp] | None = None  # after a mirroring: for each keypoint, the one that it was
+    area_scale: NDArray[np.float64]  # the new area of each that is kept, over its old area
+    keypoint_order: NDArray[np.intp] | None = None  # after a mirroring, the old index of each keypoint
 
 
 class Follower:
@@ -118,7 +118,7 @@ class Follower:
         if sum(geometry.mirrors(warp.matrix) for warp in self._warps) % 2:
             order = np.array(mirror_order(objects.keypoint_names, shape[1], self._pairs), np.intp)
             points = points[:, order]
-            for name, column in columns.items():  # the names stay where they are, and all else changes places
+            for name, column in columns.items():  # swap every per-keypoint column but the names
                 if name.startswith("keypoint/") and name != "keypoint/text" and np.shape(column) == shape:
                     columns[name] = np.asarray(column)[:, order]
         return points, order, columns

@@ -18,7 +18,7 @@ _ON_THE_MIDLINE = re.compile(
 
 
 def mirror_order(names: Sequence[str], count: int, pairs: Pairs | None) -> list[int]:
-    """For each keypoint after a mirroring, the one that it was. Without `pairs`, the names must tell."""
+    """The old index of each keypoint after a mirroring. Without `pairs`, they are found from the names."""
     order = list(range(count))
     for first, second in _named_pairs(names, count) if pairs is None else pairs:
         one, other = _index(first, names, count), _index(second, names, count)

@@ -173,7 +173,7 @@ def _about_centre(
 
 
 def _fitted(matrix: Floats, canvas: Canvas) -> Warp:
-    """In a frame that just holds the centres of the four corner pixels."""
+    """For `fit_output`: shifted and sized so that the centres of the four corner pixels just fit."""
     corners = geometry.project(matrix, np.array(geometry.rectangle(0.5, 0.5, canvas.width - 0.5, canvas.height - 0.5)))
     low = corners.min(axis=0)
     width, height = np.ceil(corners.max(axis=0) - low + 1 - 1e-9).tolist()

@@ -25,7 +25,7 @@ def _blur(augmenter: Any, place: str) -> Step:
 
 @translates("AdditiveGaussianNoise", "AdditiveLaplaceNoise", how="direct")
 def _noise(augmenter: Any, place: str) -> Step:
-    """Each pixel's 16 random bits pick one of the distribution's quantiles."""
+    """Looks 16 random bits up in a table of the distribution's quantiles, which is far quicker than sampling it."""
     kind = type(augmenter.value)
     if kind not in (iap.Normal, iap.Laplace):
         return via_imgaug.translate(augmenter, place)

@@ -1,4 +1,4 @@
-"""Steps that change each value whatever its place and its neighbours, each as a table."""
+"""Steps whose result depends on each value alone, as look-up tables."""
 
 from collections.abc import Callable
 from typing import Any
@@ -38,7 +38,7 @@ def _gamma_contrast(augmenter: Any, place: str) -> Step:
 
 @translates("LogContrast", "SigmoidContrast", "Invert", "pillike.EnhanceBrightness", how="table")
 def _by_example(augmenter: Any, place: str) -> Step:
-    """The table is what imgaug makes of a picture that holds every level once."""
+    """Gets the table by running imgaug on a picture that holds each level once."""
     unfused, apply = via_imgaug.translate(augmenter, place), via_imgaug.Runner(augmenter)
 
     def run(canvas: Canvas, rng: Rng) -> None:

@@ -25,7 +25,7 @@ _INTERPOLATIONS = {
 
 
 def resize(canvas: Canvas, width: int, height: int, named: str | int) -> None:
-    """A resize that names its interpolation. It joins other steps only where that would make no difference."""
+    """A resize with a given interpolation. It is fused with other steps only if that looks the same."""
     interpolation = _INTERPOLATIONS[named] if isinstance(named, str) else named
     if (width, height) == (canvas.width, canvas.height):
         return
@@ -106,7 +106,7 @@ def _pad_to(augmenter: Any, place: str) -> Step:
 
 
 class _Shapes:
-    """As much of a batch of imgaug's as its size augmenters need in order to draw."""
+    """Stands in for an imgaug batch, whose shapes are all that the size augmenters need to draw their values."""
 
     nb_rows = 1
 

@@ -25,7 +25,7 @@ def _add(augmenter: Any, place: str) -> Step:
 
 @translates("MultiplyHueAndSaturation", how="hsv")
 def _multiply(augmenter: Any, place: str) -> Step:
-    """imgaug shows its children hues stretched from 180 levels to 255."""
+    """As imgaug does, this stretches hue from 180 levels to 255 before its child augmenters see it."""
     children = via_imgaug.Runner(augmenter.children)
     levels = lut.LEVELS[:, 0]
     shown = np.dstack([levels.astype(np.float32) / 180.0 * 255.0, levels]).astype(np.int16)

@@ -11,14 +11,14 @@ from ..labels.follow import Follower
 from ..pixels.canvas import Canvas
 from ..rng import Rng, imgaug
 from ..step import Step
-from .via_imgaug import Painter, family
+from .via_imgaug import ColourRunner, members
 
 iaa = imgaug.augmenters
 
 
-def translate(augmenter: Any, place: str, paint: Painter) -> Step | None:
+def translate(augmenter: Any, place: str, paint: ColourRunner) -> Step | None:
     """For an augmenter that blends by boxes or masks, or holds one that does. None for any other."""
-    generators = [getattr(member, "mask_generator", None) for member in family(augmenter)]
+    generators = [getattr(member, "mask_generator", None) for member in members(augmenter)]
     by_boxes = [each for each in generators if isinstance(each, iaa.BoundingBoxesMaskGen)]
     by_masks = [each for each in generators if isinstance(each, iaa.SegMapClassIdsMaskGen)]
     if not by_boxes and not by_masks:

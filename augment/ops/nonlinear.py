@@ -1,4 +1,4 @@
-"""Steps that move pixels along curves, and the few others that change where things are by their own means."""
+"""Steps that no matrix describes (elastic, piecewise and polar), and those that pool or blank the picture."""
 
 from collections.abc import Callable
 from typing import Any
@@ -66,7 +66,7 @@ def from_polar(canvas: Canvas, width: int, height: int) -> None:
 
 
 def _rearrange(canvas: Canvas, move: Callable[[Pixels], Pixels]) -> None:
-    """`move` picks pixels without blending them, and fills with 0. Given their coordinates, it shows which it picks."""
+    """`move` copies pixels without blending, and fills with 0. So running it on coordinates gives their origins."""
     width, height = canvas.width, canvas.height
 
     def origins() -> Pixels:
@@ -96,7 +96,7 @@ def _pooling(augmenter: Any, place: str) -> Step:
 
 @translates("TotalDropout", "Dropout2d", how="blanking")
 def _blanking(augmenter: Any, place: str) -> Step:
-    paint = via_imgaug.Painter(augmenter)
+    paint = via_imgaug.ColourRunner(augmenter)
     can_blank = getattr(augmenter, "nb_keep_channels", 0) == 0
 
     def run(canvas: Canvas, rng: Rng) -> None:

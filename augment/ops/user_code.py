@@ -90,12 +90,12 @@ def _read_only(augmenter: Any, place: str) -> Step:
     return Step(run)
 
 
-class WrapperPainter(via_imgaug.Painter):
+class CheckedColourRunner(via_imgaug.ColourRunner):
     """For a blend or the like, whose children imgaug calls. Those that are a user's code must leave pixels in place."""
 
     def __init__(self, augmenter: Any, place: str, is_users: Callable[[Any], bool]) -> None:
         super().__init__(augmenter, lambda member: _check_calls(member) if is_users(member) else None)
-        self._unchecked, self._place = via_imgaug.Painter(augmenter), place
+        self._unchecked, self._place = via_imgaug.ColourRunner(augmenter), place
 
     def __call__(self, canvas: Canvas, rng: Rng, **labels: Any) -> None:
         try:

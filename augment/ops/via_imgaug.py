@@ -33,13 +33,13 @@ _global_generator = threading.Lock()
 
 
 class Runner:
-    """Calls an augmenter with a draw's random numbers. Augmenters hold theirs, so each thread has its own copy."""
+    """Calls an augmenter with a draw's random numbers. It stores its generator, so each thread needs its own copy."""
 
     def __init__(self, augmenter: Any, adapt: Callable[[Any], None] = lambda member: None) -> None:
         """`adapt` is called on each member of a thread's copy."""
         self._augmenter, self._adapt = augmenter, adapt
         self._of_thread = threading.local()
-        corrupts = any(isinstance(member, _corrupt._ImgcorruptAugmenterBase) for member in family(augmenter))
+        corrupts = any(isinstance(member, _corrupt._ImgcorruptAugmenterBase) for member in members(augmenter))
         self._lock = _global_generator if corrupts else contextlib.nullcontext()
         if corrupts and importlib.util.find_spec("imagecorruptions") is None:
             raise JobError(
@@ -49,20 +49,20 @@ class Runner:
 
     def __call__(self, rng: Rng, pixels: Pixels, **labels: Any) -> Any:
         """Gives imgaug's batch. It may write to `pixels`."""
-        if not hasattr(self._of_thread, "family"):
-            self._of_thread.family = list(family(copy.deepcopy(self._augmenter)))
-            for member in self._of_thread.family:
+        if not hasattr(self._of_thread, "members"):
+            self._of_thread.members = list(members(copy.deepcopy(self._augmenter)))
+            for member in self._of_thread.members:
                 self._adapt(member)
-        for member in self._of_thread.family:
+        for member in self._of_thread.members:
             member.random_state = rng.imgaug_rng(fresh_noise=isinstance(member, _NOISES + _SEEDED_NOISES))
             if isinstance(member, _SEEDED_NOISES):
                 member.random_state.generate_seeds_ = RNG(member.random_state.generator.of_frame).generate_seeds_
         batch = _Batch([pixels], **{name: [value] for name, value in labels.items()})
         with self._lock:
-            return self._of_thread.family[0].augment_batch_(batch)
+            return self._of_thread.members[0].augment_batch_(batch)
 
 
-def family(augmenter: Any) -> Iterator[Any]:
+def members(augmenter: Any) -> Iterator[Any]:
     """An augmenter and all that it holds, at any depth."""
     seen, waiting = set(), [augmenter]
     while waiting:
@@ -75,12 +75,12 @@ def family(augmenter: Any) -> Iterator[Any]:
             waiting += [child for child in held if isinstance(child, iaa.Augmenter)]
 
 
-class Painter:
-    """Has imgaug change a picture's colours. Alpha is kept from it, and grey is shown in colour where it must be."""
+class ColourRunner:
+    """Runs an augmenter on the colour channels only. Grey becomes three channels for those that need RGB."""
 
     def __init__(self, augmenter: Any, adapt: Callable[[Any], None] = lambda member: None) -> None:
         self._runner = Runner(augmenter, adapt)
-        self._needs_colour = any(isinstance(member, _NEED_COLOUR) for member in family(augmenter))
+        self._needs_colour = any(isinstance(member, _NEED_COLOUR) for member in members(augmenter))
 
     def __call__(self, canvas: Canvas, rng: Rng, **labels: Any) -> None:
         pixels, colours = canvas.pixels(), canvas.colours
@@ -96,15 +96,15 @@ class Painter:
 
 def translate(augmenter: Any, place: str) -> Step:
     """For an augmenter that leaves everything where it is."""
-    return Step(Painter(augmenter))
+    return Step(ColourRunner(augmenter))
 
 
 def with_shortcut(augmenter: Any, paint: Callable[[Pixels, Rng], Pixels], channels: tuple[int, ...] = (1, 3)) -> Step:
     """`paint` is a quicker way to imgaug's result, for 8-bit pictures of so many channels."""
-    by_imgaug = Painter(augmenter)
+    by_imgaug = ColourRunner(augmenter)
 
     def run(canvas: Canvas, rng: Rng) -> None:
-        own = Rng(rng.getrandbits(64), rng.step)  # either way, the step takes one number
+        own = Rng(rng.getrandbits(64), rng.step)  # so that both branches take one number from `rng`
         if canvas.is_8_bit and canvas.channels in channels:
             canvas.redraw(paint(canvas.pixels(), own))
         else:
@@ -113,9 +113,9 @@ def with_shortcut(augmenter: Any, paint: Callable[[Pixels, Rng], Pixels], channe
     return Step(run)
 
 
-def unfollowable(augmenter: Any, refusal: str) -> Step:
+def for_unlabelled_only(augmenter: Any, refusal: str) -> Step:
     """For an augmenter that moves pixels in a way that labels cannot follow. Alpha has to move with them."""
-    paint, runner = Painter(augmenter), Runner(augmenter)
+    paint, runner = ColourRunner(augmenter), Runner(augmenter)
 
     def run(canvas: Canvas, rng: Rng) -> None:
         if canvas.colours == canvas.channels:

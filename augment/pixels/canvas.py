@@ -1,4 +1,4 @@
-"""A picture part of the way through a draw. Steps that can be fused pile up, and are carried out together."""
+"""The picture that a draw's steps work on. Warps and tables are queued, to be applied together."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _MOST_PIXELS = 120_000_000  # that a step may enlarge a picture to
 
 
 class Canvas:
-    """What it shows is its base, put through a table, a resampling and another table, each of which may be absent."""
+    """A picture and what is queued for it: a table, a resampling and another table, each of which may be absent."""
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
@@ -46,7 +46,7 @@ class Canvas:
         return self._resampling is not None and self._resampling.interpolation is not None
 
     def move(self, warp: Warp, interpolation: int | None = None, border: Border | None = None) -> None:
-        """Without an interpolation pixels only change places; without a border the step stays inside the frame."""
+        """Queue a warp. Flips and crops need no `interpolation`. Only a step that shows new area needs a `border`."""
         self.check_size(warp.width, warp.height)
         if self._after is not None and (interpolation is not None or border is not None):
             self._bring_table_forward(self._after)
@@ -71,18 +71,18 @@ class Canvas:
         self._after = lut.then(self._after, table)
 
     def redraw(self, pixels: Pixels, movement: Warp | PixelMap | None = None) -> None:
-        """Take the result of a step that was given `pixels()`."""
+        """Replace the picture with the result of a step that worked on `pixels()`, and record any movement."""
         self._base = Picture.from_pixels(pixels, self._base.lossy)
         if movement is not None:
             self._record(movement)
         self.width, self.height = self._base.width, self._base.height
 
     def pixels(self) -> Pixels:
-        """Not to be written to."""
+        """With all that is queued applied. Shared: copy before writing to it."""
         return self.picture().pixels
 
     def picture(self) -> Picture:
-        """Carry out what has piled up. If that is nothing, the picture is the same object, with its bytes."""
+        """Apply what is queued. If that changes nothing, the result is the input itself, which keeps its bytes."""
         base, before, resampling, after = self._base, self._before, self._resampling, self._after
         self._before = self._resampling = self._after = None
         if before is not None:
@@ -101,7 +101,7 @@ class Canvas:
         self.width, self.height = movement.width, movement.height
 
     def _bring_table_forward(self, table: Table) -> None:
-        """Put the table ahead of the resampling, so that it does not recolour what the next step fills in."""
+        """Apply the table before the resampling, so that it does not recolour the border that the next step adds."""
         if self.is_resampled and not lut.is_smooth(table):
             self.picture()
             return

@@ -16,6 +16,7 @@ _WORTH_PAIRING = 200_000  # values
 
 
 def then(first: Table | None, second: Table) -> Table:
+    """One table that does what the two do in turn."""
     if first is None:
         return second
     return second.take(first) if second.shape[1] == 1 else np.take_along_axis(second, first, axis=0)

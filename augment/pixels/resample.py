@@ -13,20 +13,20 @@ from .. import geometry
 from ..geometry import Floats, Warp
 from . import lut
 from .lut import Table
-from .warp import Border, Region, fours, resized, shrink, warp_pixels
+from .warp import Border, Region, channel_groups, resized, shrink, warp_pixels
 
 # Interpolating skips source pixels once a picture shrinks to less than half, so it is averaged down first.
 _ALIASES_BELOW = 0.499
-# A resize on its own is given more room, in which its result is imgaug's to the last bit.
+# A resize on its own is averaged only below this scale. Above it, the result is exactly imgaug's.
 STRONG_SHRINK = 0.334
-# A border blends over one source pixel, which looks like imgaug's as long as earlier steps enlarged that little.
+# A border fades in over one source pixel. After a greater enlargement, that would look softer than imgaug's.
 _SHARP_BORDER_UP_TO = 1.5
-# A shrunk picture may be enlarged this much in the same resampling before it looks plainly sharper than imgaug's.
-_REGAINED_UNNOTICED = 1.4
+# Fusing a shrink with a later enlargement keeps detail that imgaug loses. Up to this factor, that does not show.
+_MOST_REGAINED = 1.4
 
 
 class Cutoff(NamedTuple):
-    """A frame that the picture was cut to along the way, and the colour that a later step shows around it."""
+    """The picture's edges after an earlier step, and the colour that a later step fills in outside them."""
 
     frame: Warp
     fill: Sequence[float]
@@ -34,19 +34,21 @@ class Cutoff(NamedTuple):
 
 @dataclass
 class Resampling:
+    """Several warps, multiplied into one matrix. `width` and `height` are the result's."""
+
     width: int
     height: int
     matrix: Floats = field(default_factory=lambda: geometry.IDENTITY)
     interpolation: int | None = None  # OpenCV's; None while pixels only change places
     blends: int = 0  # how many of the steps have an interpolation
-    coarsest: float = 1.0  # the least that a source pixel has measured along the way
+    coarsest: float = 1.0  # the smallest scale after any of the steps
     was_halved: bool = False  # whether both sides were at half their length or less after some step
     region: Region | None = None  # with `border`: the part of the source that it surrounds
     border: Border | None = None
     cutoffs: list[Cutoff] = field(default_factory=list)
 
     def add(self, warp: Warp, interpolation: int | None, border: Border | None) -> bool:
-        """Take in one more step, unless one resampling cannot stand for both."""
+        """Fuse one more step. Returns False, and changes nothing, if the result would differ from doing them apart."""
         if interpolation is not None and self.interpolation is not None:
             if cv2.INTER_NEAREST in (interpolation, self.interpolation):
                 return False
@@ -82,7 +84,7 @@ class Resampling:
                 return lut.apply(table, self._cut_resize_and_turn(picture, whole_pixels), in_place=False)
             return self._warp(picture, region, table)
         smaller, placing = shrink(picture, whole_pixels or region, across, down)
-        # What is left to do is slight, and a cubic's overshoot would bring back what the averaging took out.
+        # Little scaling is left. Do it linearly, since a cubic would sharpen what was just averaged.
         rest = replace(self, matrix=self.matrix.dot(placing), interpolation=cv2.INTER_LINEAR, region=None)
         rest.cutoffs = [Cutoff(frame._replace(matrix=frame.matrix.dot(placing)), fill) for frame, fill in self.cutoffs]
         everything = (0, 0, smaller.width, smaller.height)
@@ -92,7 +94,7 @@ class Resampling:
 
     def _regains_detail(self, warp: Warp) -> bool:
         """Whether the step enlarges what was shrunk, which is how a recipe asks for a low resolution."""
-        return min(1, *_scales(warp.matrix.dot(self.matrix))) > self.coarsest * _REGAINED_UNNOTICED
+        return min(1, *_scales(warp.matrix.dot(self.matrix))) > self.coarsest * _MOST_REGAINED
 
     def _warp(self, picture: Picture, region: Region, table: Table | None) -> Pixels:
         left, top, right, bottom = region
@@ -103,15 +105,15 @@ class Resampling:
         if not self.cutoffs and picture.channels <= 4:
             return warp_pixels(source, warp, interpolation, Border(mode, colour), table)
         parts = []
-        for four in fours(picture.channels):
-            parts.append(warp_pixels(source[..., four], warp, interpolation, Border(mode, colour[four])))
+        for group in channel_groups(picture.channels):
+            parts.append(warp_pixels(source[..., group], warp, interpolation, Border(mode, colour[group])))
             for frame, fill in self.cutoffs:
                 lines = geometry.sides(frame.matrix.dot(geometry.inverse(self.matrix)), frame.width, frame.height)
-                geometry.paint_outside(parts[-1], lines, fill[four])
+                geometry.paint_outside(parts[-1], lines, fill[group])
         return lut.apply(table, parts[0] if len(parts) == 1 else np.dstack(parts), in_place=True)
 
     def _whole_pixels(self) -> Region | None:
-        """The upright rectangle of source pixels that fills the frame exactly, if there is one."""
+        """The upright rectangle of source pixels that fills the result exactly, if there is one."""
         if self.border or self.cutoffs or not geometry.keeps_axes(self.matrix):
             return None
         (a, b, x), (c, d, y), _ = self.matrix.tolist()
@@ -140,6 +142,6 @@ class Resampling:
 
 
 def _scales(matrix: Floats) -> tuple[float, float]:
-    """How long a source pixel's width and height come out."""
+    """The factors by which it scales the source's width and height."""
     (a, b, _), (c, d, _), (_, _, w) = matrix.tolist()
     return math.hypot(a, c) / abs(w), math.hypot(b, d) / abs(w)

@@ -17,7 +17,7 @@ Region = tuple[int, int, int, int]  # left, top, right, bottom
 
 
 class Border(NamedTuple):
-    """What a step shows where it looks beyond its input."""
+    """How a warp fills the area outside its input."""
 
     mode: int  # OpenCV's
     fill: Sequence[float]  # for each channel
@@ -27,7 +27,7 @@ NO_BORDER = Border(cv2.BORDER_CONSTANT, (0, 0, 0, 0))
 
 
 def remap(pixels: Pixels, indices: Pixels, interpolation: int, border: Border) -> Pixels:
-    """`indices` holds the x and y to read each pixel from. They go in apart: OpenCV 5.1 misreads them together."""
+    """`indices` has the x and y to read each pixel from. They are split, as OpenCV 5.1 misreads a two-channel map."""
     x, y = cv2.split(indices)
     return cv2.remap(pixels, x, y, interpolation, None, *border).reshape(*x.shape, *pixels.shape[2:])
 
@@ -47,8 +47,8 @@ def warp_pixels(pixels: Pixels, warp: Warp, interpolation: int, border: Border, 
     return lut.apply(table, result, in_place=True)
 
 
-def fours(channels: int) -> list[slice]:
-    """OpenCV's colours, and some of its functions, stop at four channels."""
+def channel_groups(channels: int) -> list[slice]:
+    """Groups of up to four, which is the most that OpenCV's fill colours and some of its functions take."""
     return [slice(first, first + 4) for first in range(0, channels, 4)]
 
 
@@ -87,5 +87,7 @@ def _halve(picture: Picture, region: Region, x: int, y: int) -> Picture:
 
 
 def resized(pixels: Pixels, size: tuple[int, int], interpolation: int) -> Picture:
-    parts = [cv2.resize(pixels[..., four], size, interpolation=interpolation) for four in fours(pixels.shape[2])]
+    parts = [
+        cv2.resize(pixels[..., group], size, interpolation=interpolation) for group in channel_groups(pixels.shape[2])
+    ]
     return Picture.from_pixels(parts[0] if len(parts) == 1 else np.dstack(parts))

@@ -36,7 +36,7 @@ def from_steps(steps: list[Any], try_out: bool) -> Any:
 
 
 def pickled(recipe: Any) -> bytes:
-    """The augmenter, with the code that the recipe's file and its neighbours give it: workers have no such files."""
+    """The augmenter, with the code it uses from the recipe's file and the modules beside it, which workers lack."""
     if not isinstance(recipe, str):
         return _dumps(recipe, [])
     source, _, name = recipe.rpartition(":")

@@ -18,19 +18,19 @@ _MAX_DEPTH = 200
 
 def fingerprint(*things: object) -> str:
     digest = hashlib.sha256()
-    for word in _words(things, ()):
-        digest.update(word.encode(errors="backslashreplace") + b"\0")
+    for token in _tokens(things, ()):
+        digest.update(token.encode(errors="backslashreplace") + b"\0")
     return digest.hexdigest()[:32]
 
 
-def _words(thing: Any, holders: tuple[int, ...]) -> Iterator[str]:
+def _tokens(thing: Any, holders: tuple[int, ...]) -> Iterator[str]:
     if thing is None or isinstance(thing, str | bytes | int | float | np.generic):
         yield repr(thing)
         return
     yield type(thing).__name__
     if id(thing) not in holders and len(holders) < _MAX_DEPTH:
         for part in _parts(thing):
-            yield from _words(part, (*holders, id(thing)))
+            yield from _tokens(part, (*holders, id(thing)))
     yield "end"
 
 
@@ -58,12 +58,12 @@ def _parts(thing: Any) -> list[Any]:
 
 
 def _came_as_code(thing: types.FunctionType | type) -> bool:
-    """Whether its pickle held it whole, and not just its name."""
+    """Whether it was pickled by value, and not by name."""
     return thing.__module__ == "__main__" or thing.__module__ not in sys.modules or "<" in thing.__qualname__
 
 
 def _sources(thing: object) -> set[bytes]:
-    """Digests of the user's own file that defines it, and of those of theirs that this imports, at any remove."""
+    """Digests of the user's file that defines it, and of their other files that this imports, directly or not."""
     digests, waiting = dict[str, bytes](), [thing]
     while waiting:
         names = _namespace(waiting.pop())

@@ -44,7 +44,7 @@ def parse_steps(steps: object, place: str = "augment.steps") -> list[Call]:
 
 
 def _check_size(steps: object, place: str) -> None:
-    """YAML's aliases let a short file stand for an endless one."""
+    """With YAML's aliases, a short file can expand without end."""
     level, count = [steps], 0
     for _ in range(MAX_DEPTH):
         following: list[object] = []

@@ -29,7 +29,7 @@ _JPEG_EXIF_MARKER = 0xE1
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # by colour type
 _PNG_PALETTE = 3
 _ORIENTATION_TAG = 0x0112
-# Cameras write files that libjpeg remarks on in these words, and whose every pixel is there all the same.
+# libjpeg's warnings about files that cameras really write, and that decode in full.
 _HARMLESS = ("extraneous bytes", "JFIF revision", "Invalid SOS", "Adobe color transform", "subsampling")
 
 
@@ -96,7 +96,7 @@ def decode(data: bytes) -> "NDArray[Any]":
 
 def check_decodes(data: bytes) -> None:
     info = probe(data)
-    if info.format != "jpeg" or decode_plain_jpeg(data, info.channels, 1, 1) is None:  # the smallest size reads it all
+    if info.format != "jpeg" or decode_plain_jpeg(data, info.channels, 1, 1) is None:  # any size reads all the data
         decode(data)
 
 
@@ -151,11 +151,11 @@ def without_orientation(data: bytes) -> bytes:
             if kind == b"eXIf":
                 return data[: start - 8] + data[end + 4 :]
         return data
-    mended = bytearray(data)
+    edited = bytearray(data)
     for marker, start, end in _jpeg_segments(data):
         if marker == _JPEG_EXIF_MARKER and (field := _orientation_field(data, start, end)):
-            mended[field[0] : field[0] + 2] = (1).to_bytes(2, field[1])
-    return bytes(mended)
+            edited[field[0] : field[0] + 2] = (1).to_bytes(2, field[1])
+    return bytes(edited)
 
 
 def _jpeg_segments(data: bytes) -> Iterator[tuple[int, int, int]]:

@@ -24,10 +24,10 @@ _TURNS = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1, 
 
 
 class Picture:
-    """What it shows never changes, so threads, copies and overlapping windows may share one and its decodes."""
+    """Immutable, so threads, copies and overlapping windows may share one, and its decoded pixels."""
 
-    # Defaults, which a pickle then need not hold.
-    blob: Blob | None = None  # where its bytes lie
+    # Defaults are on the class, which keeps pickles small.
+    blob: Blob | None = None  # where its bytes are stored
     is_checked = False  # known to decode
     prefers_reduced = False  # whether `reduced` should be used wherever it can be, since `pixels` costs far more
     _data: bytes | None = None
@@ -125,12 +125,12 @@ class Picture:
         return hashlib.sha256(self.data).hexdigest()
 
     def keep_sha256(self, like: "Picture | None" = None) -> None:
-        """Work it out while the bytes are at hand, to save reading them again. With `like`, only if that has one."""
+        """Compute the hash now, while the bytes are in memory. With `like`, only if that picture's was computed."""
         if self.is_encoded and (like is None or "sha256" in vars(like)):
             _ = self.sha256
 
     def stored_at(self, blob: Blob | None) -> Self:
-        """The same picture, without its decodes. Its bytes lie at `blob`."""
+        """A copy without decoded pixels, whose bytes are stored at `blob`."""
         picture = copy.copy(self)
         picture.blob, picture._data = blob, self._data if blob or not self.blob else self.data
         return picture
@@ -159,13 +159,13 @@ class Picture:
         return self.pixels.dtype if self._info is None else np.dtype(np.uint16 if self._info.bits > 8 else np.uint8)
 
     def with_pixels(self, pixels: Pixels) -> "Picture":
-        """Another, that will be stored as this one was."""
+        """A picture of these pixels, which will be encoded in this one's format."""
         picture = self.from_pixels(pixels, self.lossy)
         picture._palette = self._palette
         return picture
 
     def reduced(self, up_to: int) -> tuple[Pixels, int]:
-        """The pixels averaged down by a power of two where the decoder does that in passing, and by which."""
+        """The pixels and the factor they were shrunk by: `up_to` (at most 8) if the decoder can do that, else 1."""
         factor = min(up_to, 8)
         # The decoder is told a size, not a factor, and in a tiny picture several factors give the same size.
         if factor > 1 and self.is_encoded and self.lossy and self._turn == 1 and min(self.height, self.width) >= 64:
@@ -178,7 +178,7 @@ class Picture:
         return self.pixels, 1
 
     def shared(self, key: object, make: Callable[[], "Picture"]) -> "Picture":
-        """Work on this picture that the next copy is likely to ask for again. Only the latest is kept."""
+        """Caches the latest result of `make`, such as a resize that every copy of this picture starts with."""
         latest = self._shared
         if latest is None or latest[0] != key:
             latest = self._shared = key, make()
@@ -196,7 +196,7 @@ class Picture:
         return encode_png(self.pixels, self._palette)
 
     def encoded(self, jpeg_quality: int) -> "Picture":
-        """In bytes that every decoder reads alike. It is this same picture if its own are such."""
+        """As upright JPEG, PNG or BMP, which every decoder reads alike. It is this picture if it is so already."""
         if self._info and self._info.orientation == 1 and self._info.format in _WIDELY_READ:
             return self
         picture = (Picture.from_layer if self._palette else Picture.from_bytes)(self.encode(jpeg_quality))
