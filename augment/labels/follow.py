@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.images.masks import Mask
-from ...core.model import AREA, KEYPOINT_COUNT, VISIBILITY, Objects
+from ...core.model import KEYPOINT_COUNT, VISIBILITY, Objects
 from .. import geometry
 from ..geometry import Motion, Warp
 from .by_matrix import ByMatrix, Visible
 from .by_pixel_map import ByPixelMap
+from .columns import updated_columns
 from .masks import move_mask
 from .mirror import Pairs, mirror_order
 
@@ -43,7 +44,7 @@ class Follower:
 
     def follow(self, objects: Objects) -> tuple[Objects, Change]:
         motion = self._motion
-        kept, dropped, boxes, area_scale, masks = [], {}, [], [], list[Mask]()
+        kept, dropped, boxes, area_scale, visibility, masks = [], {}, [], [], [], list[Mask]()
         # Encoded masks stay as they are unless something has moved. Arrays always come out at the picture's size.
         moves_masks = bool(objects.masks) and (bool(motion.stages) or isinstance((objects.masks or [])[0], np.ndarray))
         remains = self.path.boxes(objects.boxes, self._ellipse and objects.masks is None)
@@ -56,6 +57,7 @@ class Follower:
                 dropped[index] = reason or OUT_OF_FRAME
                 continue
             kept.append(index)
+            visibility.append(visible.visibility)
             boxes.append(_as_fractions(visible.box, *motion.size) if motion.stages else _as_fractions(given, 1, 1))
             area_scale.append(visible.area / was if motion.stages else 1.0)
             if objects.masks and moves_masks:
@@ -63,8 +65,8 @@ class Follower:
         left = objects.select(kept) if dropped else objects
         keypoints, order, columns = self._keypoints(left)
         scales = np.array(area_scale, np.float64)
-        if AREA in columns and (areas := np.asarray(columns[AREA])).dtype.kind in "if":
-            columns[AREA] = (np.rint(areas * scales) if areas.dtype.kind == "i" else areas * scales).astype(areas.dtype)
+        if columns:
+            columns = updated_columns(columns, scales, np.array(visibility), self._warps)
         moved = replace(
             left,
             boxes=np.array(boxes, np.float64).reshape(-1, 4),

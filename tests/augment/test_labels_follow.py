@@ -206,6 +206,16 @@ def test_every_box_is_proper_as_float32():
         assert (stored >= 0).all() and (stored[:, :2] < stored[:, 2:]).all() and (stored <= 1).all()
 
 
+@pytest.mark.parametrize(("truncated", "expected"), [([0, 0], [1, 0]), ([0.2, 0.2], [0.6, 0.2])])
+@pytest.mark.parametrize(("flip", "views"), [("Fliplr", [b"Right", b"Rear"]), ("Flipud", [b"Left", b"Rear"])])
+def test_truncation_and_pose_describe_the_new_picture(truncated, expected, flip, views):
+    columns = {"truncated": np.array(truncated), "view": np.array([b"Left", b"Rear"], object)}
+    scene = painted(200, 100, [(0, 10, 40, 40), (90, 10, 120, 40)], columns=columns)
+    (objects,) = apply(f"[TranslateX: {{px: -20}}, {flip}: 1]", scene).frame.objects
+    assert objects.columns["truncated"] == pytest.approx(expected)
+    assert objects.columns["view"].tolist() == views
+
+
 def test_a_sliver_is_dropped_by_name():
     outcome = apply("[TranslateX: {percent: -0.199}]", painted(200, 100, [(10, 10, 40, 40)]))
     assert outcome.changes[0].dropped == {0: "sliver"}
