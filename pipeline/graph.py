@@ -10,12 +10,12 @@ from .plan import Plan
 def build(pipeline: Any, plan: Plan, input: Input, trial: Any = None) -> Any:
     """`trial` is a preview's step, which leaves most clips out before the expensive stages."""
     job = plan.job
-    clips = pipeline | Read.of(input) | Decode(check_pixels=job.checks_pixels)
-    clips |= Classes.of(job.classes)
+    clips = pipeline | Read.of(input) | Decode(check_pixels=plan.checks_pixels)
+    clips |= Classes.of(job.classes, plan.previous.label_map if plan.previous else None, is_named=bool(job.previous))
     if job.window:
         clips |= Window.of(job.window)
-    if job.split:
-        clips |= Split(job.split)
+    if plan.split:
+        clips |= Split.of(plan.split, plan.previous.splits if plan.previous else None)
     if trial:
         clips |= trial
     if job.tile:

@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import ValidationError, field_validator
 
 from ..augment.settings import AugmentSettings
 from ..core.settings.classes import ClassSettings
+from ..core.settings.fields import PathText
 from ..core.settings.filter import FilterSettings
 from ..core.settings.input import InputSettings
 from ..core.settings.output import OutputSettings
 from ..core.settings.resize import ResizeSettings
 from ..core.settings.section import Section
-from ..core.settings.split import Shares
+from ..core.settings.split import SplitSettings
 from ..core.settings.tile import TileSettings
 from ..core.settings.window import WindowSettings
 
@@ -22,12 +23,13 @@ class Job(Section):
     """The sections of a job file, each as a dict. A fault in any raises JobError."""
 
     input: InputSettings
+    previous: Literal[False] | PathText | None = None  # False: not even the output that is replaced
     classes: ClassSettings | None = None
     tile: TileSettings | None = None
     resize: ResizeSettings | None = None
     window: WindowSettings | None = None
     augment: AugmentSettings | None = None
-    split: Shares | None = None
+    split: SplitSettings | None = None
     filter: FilterSettings | None = None
     output: OutputSettings
 
@@ -47,7 +49,7 @@ class Job(Section):
     @property
     def paths(self) -> Sequence[str]:
         """Everything that it reads or writes."""
-        labels = (path for path in (self.input.annotations, self.input.label_map) if path)
+        labels = (path for path in (self.input.annotations, self.input.label_map, self.previous) if path)
         return [*self.input.path, *labels, self.output.path]
 
     @property

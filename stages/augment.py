@@ -13,6 +13,7 @@ from ..core.images.picture import Picture
 from ..core.ledger import Ledger, Tally
 from ..core.model import Clip, Frame, LostBox, Origin, Original
 from ..core.settings.resize import ResizeSettings
+from ..core.settings.split import training_split
 from ..records.features import TILE_OFFSET
 from .frame_store import classes_of, load, with_images
 from .prepare.balance import BALANCE, balanced_copies
@@ -197,7 +198,7 @@ def training_splits(splits: Sequence[str], named: Collection[str] | None, key: s
             raise JobError(f"{key}: there is no split {name!r}.{suggestion(name, splits)} {known}")
     if named or not splits:
         return frozenset(named or ()) or None
-    return frozenset(splits[:1])
+    return frozenset(filter(None, [training_split(splits)]))
 
 
 def frames_before(clip: Clip) -> Sequence[Frame]:

@@ -16,13 +16,14 @@ from ..records.layout.detect import without_step
 from ..records.layout.find_boxes import CLASS_NAME, USUAL_PREFIXES, matching
 from ..records.layout.spatial_names import boxes_draft
 from .input_facts import InputFacts
-from .window import KeyCounts
+from .split.summary import why_empty
+from .window_checks import check_windows
 
 if TYPE_CHECKING:  # a job that augments nothing does not import OpenCV
-    from ..augment.recipe import Recipe
+    from .augment import Moves
 
 _LISTED = 5
-_OF_OBJECTS = re.compile(r"(?i)track|instance|obj|box|score|confidence|area|crowd|occlu|difficult|(?<![a-z])ids$")
+_OF_OBJECTS = re.compile(r"(?i)track|instance|(?<![a-z])(ids|scores|confidences|areas)$")
 
 
 @dataclass
@@ -31,7 +32,7 @@ class ClipCounts(Tally):
 
 
 def check_input(
-    ledger: Ledger, settings: Sequence[InputSettings], cuts_windows: bool, recipe: "Recipe | None" = None
+    ledger: Ledger, settings: Sequence[InputSettings], cuts_windows: bool, recipe: "Moves | None" = None
 ) -> None:
     """Raises DataError or JobError. `settings` are those of each input."""
     check_rejects(ledger, max(settings, key=lambda own: own.rejects_allowed(ledger.records_read)))
@@ -39,6 +40,7 @@ def check_input(
         check_mapping(ledger, own.layout)
     if cuts_windows:
         check_cuttable(ledger)
+        check_windows(ledger)
     else:
         check_one_layout(ledger)
     if recipe:
@@ -109,15 +111,13 @@ def check_cuttable(ledger: Ledger) -> None:
 
 
 def lists_by_box(ledger: Ledger, cuts_windows: bool) -> list[str]:
-    """The features that no prefix ties to the boxes, and that have an entry for each box in every frame."""
+    """The features that no prefix ties to the boxes, and that have an entry for each box in nearly all their frames."""
     facts = ledger.of(InputFacts)
-    counts = by_first(facts.box_counts)
-    names = [name for name, frames in sorted(facts.one_for_each_box.items()) if frames == sum(counts.values())]
-    if max(counts, default=0) <= 1:  # beside one box, any single value would fit
-        return classes_among(names, ledger) if cuts_windows else []
-    if len(counts) == 1 and all(are_grouped for _, are_grouped in facts.box_counts):
-        return list(filter(_OF_OBJECTS.search, names))  # one length may be chance, where lists have their own prefix
-    return names
+    names = [name for name, frames in sorted(facts.one_for_each_box.items()) if frames >= 9 * facts.other_length[name]]
+    # Beside one box any single value would fit, so there only the name can tell.
+    single = [name for name in names if not facts.other_length[name]]
+    by_name = [*filter(_OF_OBJECTS.search, single), *(classes_among(single, ledger) if cuts_windows else ())]
+    return [name for name in names if facts.one_for_each_of_several[name] or name in by_name]
 
 
 def classes_among(names: list[str], ledger: Ledger) -> list[str]:
@@ -135,12 +135,7 @@ def check_splits(ledger: Ledger, splits: Sequence[str], filled: Collection[str |
             "Check window.size and window.key; `augbeam inspect` shows how the filenames group."
         )
     if empty := [split for split in splits if split not in filled]:
-        keys = ledger.of(KeyCounts).keys
-        raise JobError(
-            f"The split {empty[0]!r} would be empty. All frames of a key go to one split, chosen by a hash of the key, "
-            f"and none of the input's {keys:,} key{'s' * (keys != 1)} fell to it. "
-            "Give it a larger share, add data, or make keys finer with window.key."
-        )
+        raise JobError(f"The split {empty[0]!r} would be empty. {why_empty(ledger, empty[0], len(splits))}")
 
 
 def check_balance(ledger: Ledger, shards: Sequence[Shard]) -> None:
@@ -156,7 +151,7 @@ def check_balance(ledger: Ledger, shards: Sequence[Shard]) -> None:
             )
 
 
-def check_labels_follow(ledger: Ledger, recipe: "Recipe") -> None:
+def check_labels_follow(ledger: Ledger, recipe: "Moves") -> None:
     """Raises JobError if the recipe would leave wrong a label of the records that the ledger has counted."""
     facts = ledger.of(InputFacts)
     if ledger.boxes.read or facts.layers:
@@ -167,7 +162,7 @@ def check_labels_follow(ledger: Ledger, recipe: "Recipe") -> None:
         first = repr(names[0])
         by_box = f"    per_object: [{first}]  # with `keep`, so that each entry stays with its box\n"
         raise JobError(
-            f"The recipe moves pixels, and {', '.join(map(repr, names[:8]))} would not follow them. "
+            f"The job moves pixels, and {', '.join(map(repr, names[:8]))} would not follow them. "
             "Say what it is, under `input` in the job file:\n"
             "  layout:\n"
             f"    boxes: {boxes_draft(names, repr)}\n"
@@ -183,8 +178,8 @@ def _check_lists(ledger: Ledger, drops_boxes: bool, cuts_windows: bool) -> None:
     """A dropped box must not leave its entry behind in a list, nor a window's boxes their classes."""
     names = lists_by_box(ledger, cuts_windows)
     if (names and drops_boxes) or (cuts_windows and classes_among(names, ledger)):
-        risk = "the recipe may drop boxes" if drops_boxes else "may be their classes"
+        risk = "the job may drop boxes" if drops_boxes else "may be their classes"
         raise JobError(
-            f"{names} have an entry for each box in every record, and {risk}. Under `input`,"
+            f"{names} have an entry for each box, and {risk}. Under `input`,"
             f" write `layout: {{per_object: {names}}}` so that entries go with their boxes, or `keep` if not."
         )

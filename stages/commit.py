@@ -25,6 +25,7 @@ from .checks import check_balance
 from .encode import Samples
 from .frame_store import load
 from .prepare.split_facts import describe_splits
+from .split.summary import split_summary
 
 # From the manifest, some of the clips written and the rejects, to the contents of further files by name.
 Describe = Callable[[Manifest, list[Clip], Sequence[Reject]], Mapping[str, bytes]]
@@ -79,6 +80,7 @@ class Commit:
             inputs=self.inputs,
             output_format=sink.settings.format,
             ledger=accounts(ledger),
+            split=split_summary(ledger),
             by_split=describe_splits(ledger),
             shards=shards,
             **sink.describe(ledger),

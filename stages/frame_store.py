@@ -4,6 +4,7 @@ A large image stays where it is, in the input if it can. The rest of its frame i
 """
 
 import contextlib
+import functools
 import io
 import itertools
 import pickle
@@ -163,13 +164,20 @@ def _read(groups: Sequence[Sequence[FrameRef]]) -> Iterator[list[Frame]]:
     """Each group's frames. What the group before it also had is read once, and so shares its decodes."""
     wanted = [dict.fromkeys(blob for ref in refs for blob in (ref.shared, ref.blob)) for refs in groups]
     forms = {ref.shared for refs in groups for ref in refs if ref.shared.length < LARGE_BYTES}
-    small = dict(zip(forms, map(unpickle, fetch(forms)), strict=True)) if len(forms) <= 1024 else {}
+    known = zip(forms, map(_shared, fetch(forms)), strict=True) if len(forms) <= 1024 else ()
+    small = {blob: (form, dict(context)) for blob, (form, context) in known}
     new = [[b for b in now if b not in last and b not in small] for last, now in itertools.pairwise([{}, *wanted])]
     held: dict[Blob, Any] = {}
     with contextlib.closing(fetch(blob for blobs in new for blob in blobs)) as contents:  # type: ignore[type-var]
         for refs, now in zip(groups, wanted, strict=True):
             held = {blob: small.get(blob) or held.get(blob) or unpickle(next(contents)) for blob in now}
             yield [_frame(ref, held[ref.blob], *held[ref.shared]) for ref in refs]
+
+
+@functools.lru_cache(maxsize=256)
+def _shared(data: bytes) -> Any:
+    """Each batch reads the same few forms, and the codec's caches go by their identity."""
+    return unpickle(data)
 
 
 def _frame(ref: FrameRef, own: tuple[Any, ...], form: object, context: Features) -> Frame:

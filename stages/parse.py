@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..core.copies.signature import signature_of
 from ..core.errors import BadRecord, JobError
 from ..core.images.codec import check_decodes
 from ..core.ledger import Ledger
@@ -16,6 +17,7 @@ from ..records.parser import Parser
 from ..sinks.accounts import BoxSizeCounts
 from ..sources.base import StoredRecord
 from .input_facts import InputFacts
+from .keys import as_features
 
 UNKNOWN_INPUT_BYTES = 1 << 32  # records that come without a place are spread over so many, by their checksum
 _LONGEST_KEY = 1000  # bytes
@@ -38,7 +40,7 @@ def parse(
                 _check_pixels(clip)
         except BadRecord as fault:
             origin = _kept(item, keep) if isinstance(item, StoredRecord) else clip.origin
-            about = _about(clip.frames[0].name, clip.frames[0].extras) if len(clip.frames) == 1 else {}
+            about = _about(clip.frames[0].name, as_features(clip.frames[0])) if len(clip.frames) == 1 else {}
             ledger.unreadable(origin, fault, len(clip.frames), sum(frame.box_count for frame in clip.frames), **about)
             continue
         ledger.read(len(clip.frames), (name for frame in clip.frames for name in frame.classes()))
@@ -46,7 +48,7 @@ def parse(
         for frame in frames:
             ledger.of(InputFacts).count_frame(frame)
             ledger.of(BoxSizeCounts).count(frame, is_written=False)
-        yield replace(clip, frames=frames)
+        yield replace(clip, frames=frames, split=clip.split or frames[0].split)
 
 
 def as_items(element: Any, parser: Parser) -> list[StoredRecord | Clip]:
@@ -78,7 +80,7 @@ def _parsed(
         ledger.unreadable(_kept(stored, keep), fault, *stored.parser.rough_counts(record), **about)
         return None
     ledger.of(InputFacts).count_record(parsed)
-    return Clip(frames)
+    return Clip(tuple(replace(frame, split=stored.split) for frame in frames) if stored.split else frames)
 
 
 def _kept(stored: StoredRecord, keep: Callable[[bytes], Blob] | None) -> Origin:
@@ -94,6 +96,8 @@ def _about(name: str | None, features: dict[str, Any]) -> dict[str, Any]:
 
 def _check_pixels(clip: Clip) -> None:
     for frame in clip.frames:
+        if not frame.picture.is_checked and frame.picture.is_encoded:
+            signature_of(frame.picture)  # from the decode that checking takes anyway, in case a Split follows
         for picture in (frame.picture, *frame.layers):
             picture.check()
         for mask in (mask for objects in frame.objects for mask in objects.masks or ()):

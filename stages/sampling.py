@@ -18,7 +18,7 @@ from ..records.frames import holds_sequences, is_earlier_padding
 from ..sources.sampling import NOT_SAMPLED, TIMESTAMP, Sampling
 from .frame_store import FrameRef, FrameStore, StoredFrames, load, refs_of
 from .keys import slot_of_frame
-from .window import SlottedFrame, _streams
+from .window import SlottedFrame, streams_of
 
 _SHORTEST_INTERVAL = 500  # microseconds; times that lie closer are milliseconds, or the frames' numbers
 
@@ -61,7 +61,7 @@ def sample(timed: Iterable[TimedFrame], ledger: Ledger, sampling: Sampling) -> I
         by_key[frame.slot.key, frame.split].append(frame)
         times[frame.origin] = time
     records: dict[object, list[FrameRef]] = defaultdict(list)
-    for stream in (stream for frames in by_key.values() for stream in _streams(frames)):
+    for stream in (stream for frames in by_key.values() for stream in streams_of(frames)):
         ledger.of(SequenceCounts).merge(SequenceCounts(len(stream), 1))
         # Overlapping windows and augmented copies hold one frame several times.
         steps = [list(alike) for _, alike in itertools.groupby(stream, lambda frame: frame.slot.number)]

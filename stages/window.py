@@ -2,20 +2,25 @@
 
 import contextlib
 import itertools
+import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..core.errors import BadRecord, JobError
-from ..core.ledger import PADDING, Ledger, Reject, Tally
+from ..core.ledger import PADDING, Ledger, Reject
 from ..core.model import Clip, Origin
-from ..core.names import Slot
+from ..core.names import Slot, last_number
 from ..core.settings.window import WindowSettings
 from ..records.frames import holds_sequences, is_earlier_padding
 from ..records.tfrecord import MAX_RECORD_BYTES
 from .frame_store import FrameRef, FrameStore, StoredFrames, classes_of, load, refs_of
 from .keys import identity_of, slot_of, slot_of_frame, with_key
+from .window_checks import BY_FORMAT, BY_NAME, BY_PATTERN, WindowCounts
+
+_MICROSECONDS = 1_000_000  # numbers with decimals are taken for seconds, and timestamps are whole
+_WIDER_THAN_USUAL = 1.5  # times the median jump; 33 and 34 milliseconds are both usual
 
 
 class SlottedFrame(NamedTuple):
@@ -26,9 +31,10 @@ class SlottedFrame(NamedTuple):
     split: str | None = None  # where splits were dealt first
 
 
-@dataclass
-class KeyCounts(Tally):
-    keys: int = 0
+class Cutting(NamedTuple):
+    settings: WindowSettings
+    is_sample: bool = False  # then a frame's neighbours may just not have been read
+    is_dealt: bool = False  # whether a Split has guessed which frames belong together
 
 
 def key_clips(
@@ -75,29 +81,48 @@ def tell_apart(clips: Iterable[Clip]) -> Iterator[Clip]:
         yield replace(clip, identity=f"{clip.identity}{earlier}") if earlier else clip
 
 
-def as_they_are(clips: Iterable[Clip], ledger: Ledger) -> Iterator[Clip]:
+def as_they_are(clips: Iterable[Clip]) -> Iterator[Clip]:
     """`clips` holds all those of each of its keys."""
-    in_order = sorted(clips, key=lambda clip: refs_of(clip)[0].origin[:2])
-    ledger.of(KeyCounts).keys += len({clip.key for clip in in_order})
-    return tell_apart(in_order)
+    return tell_apart(sorted(clips, key=lambda clip: refs_of(clip)[0].origin[:2]))
 
 
-def cut(
-    frames: Iterable[SlottedFrame], ledger: Ledger, has_unknown_gaps: bool, settings: WindowSettings
-) -> Iterator[Clip]:
-    """`frames` holds all those of each of its keys."""
+def cut(frames: Iterable[SlottedFrame], ledger: Ledger, damaged: Collection[str], how: Cutting) -> Iterator[Clip]:
+    """`frames` holds all those of each of its keys. The `damaged` files lost a record that cannot be named."""
+    settings, counts = how.settings, ledger.of(WindowCounts)
     by_key: dict[tuple[str, str | None], list[SlottedFrame]] = defaultdict(list)
     gaps: dict[str, list[SlottedFrame]] = defaultdict(list)
     for frame in frames:
         (by_key[frame.slot.key, frame.split] if frame.ref else gaps[frame.slot.key]).append(frame)
-    ledger.of(KeyCounts).keys += len(by_key)
+    if how.is_dealt:
+        counts.divided += [key for key, splits in Counter(key for key, _ in by_key).items() if splits > 1]
     for (key, _), own in by_key.items():
         own = sorted(own + gaps[key], key=lambda frame: (frame.origin[:2], frame.origin.step))
-        runs = (run for stream in _streams(own) for run in _runs(stream, settings.max_gap, has_unknown_gaps, ledger))
-        yield from tell_apart(window for run in runs for window in _windows(run, settings, ledger))
+        runs: list[list[SlottedFrame]] = []
+        for stream in streams_of(own):
+            runs += (found := list(_runs(stream, _widest_jump(stream, settings.max_gap, damaged), ledger)))
+            _count(stream, found, counts, how)
+        unit = _MICROSECONDS if any(frame.slot.fraction for frame in own) else 1
+        yield from tell_apart(window for run in runs for window in _windows(run, unit, settings, ledger))
 
 
-def _streams(frames: list[SlottedFrame]) -> Iterator[list[SlottedFrame]]:
+def _count(stream: list[SlottedFrame], runs: list[list[SlottedFrame]], counts: WindowCounts, how: Cutting) -> None:
+    settings, refs = how.settings, [frame.ref for frame in stream if frame.ref]
+    if not refs or not settings.size or settings.size == 1:
+        return
+    counts.frames += len(refs)
+    counts.windows += sum(-(-len(run) // settings.size) for run in runs)
+    name, is_alone = refs[0].name or "", len(stream) == 1 and not how.is_sample
+    if settings.key:
+        counts.alone[BY_PATTERN] += is_alone
+        counts.merge(WindowCounts(names=[name] * is_alone))
+    elif not settings.has_a_rule and refs[0].sequence is None and stream[0].slot == last_number(name):
+        counts.alone[BY_NAME] += is_alone
+        counts.count_guessed([ref.name or "" for ref in refs])
+    if len(set(map(_format, refs))) > 1:
+        counts.alone[BY_FORMAT] += sum(len(run) == 1 for run in runs)
+
+
+def streams_of(frames: list[SlottedFrame]) -> Iterator[list[SlottedFrame]]:
     """The sequences among a key's frames, each numbered and in order."""
     guesses = [frame.slot for frame in frames if frame.slot.stem is not None]
     are_sound = len({slot.stem for slot in guesses}) == 1 and len({slot.number for slot in guesses}) == len(guesses)
@@ -114,8 +139,8 @@ def _streams(frames: list[SlottedFrame]) -> Iterator[list[SlottedFrame]]:
     return (sorted(stream, key=_number) for stream in streams.values())
 
 
-def _number(frame: SlottedFrame) -> int:
-    return frame.slot.number or 0
+def _number(frame: SlottedFrame) -> float:
+    return (frame.slot.number or 0) + frame.slot.fraction
 
 
 def _ref(frame: SlottedFrame) -> FrameRef:
@@ -123,14 +148,23 @@ def _ref(frame: SlottedFrame) -> FrameRef:
     return frame.ref
 
 
-def _runs(
-    stream: list[SlottedFrame], max_gap: int | None, has_unknown_gaps: bool, ledger: Ledger
-) -> Iterator[list[SlottedFrame]]:
-    """Stretches that no window may leave: they end at a rejected frame, a jump, or a change of size or format."""
-    if has_unknown_gaps:  # a frame of unknown name is missing, so any jump that is wider than usual may hide it
-        jumps = [jump for a, b in itertools.pairwise(stream) if (jump := _number(b) - _number(a))]
-        usual = min(jumps) if len(jumps) >= 3 else 1
-        max_gap = min(usual, max_gap or usual)
+def _format(ref: FrameRef) -> tuple[object, ...]:
+    """All of its shape but the size, which a later stage may yet change."""
+    return ref.shape[:1] + ref.shape[3:]
+
+
+def _widest_jump(stream: list[SlottedFrame], max_gap: int | None, damaged: Collection[str]) -> float | None:
+    """Where a lost record could be one of its frames, any jump that is wider than usual may hide it."""
+    files = {frame.origin.file for frame in stream if frame.origin.offset is not None or not frame.origin.root}
+    if not damaged or (len(files) < 2 and files.isdisjoint(damaged)):
+        return max_gap
+    jumps = [jump for a, b in itertools.pairwise(stream) if (jump := _number(b) - _number(a))]
+    usual = min(statistics.median_low(jumps), 2**53) * _WIDER_THAN_USUAL if len(jumps) >= 3 else 1
+    return min(usual, max_gap or usual)
+
+
+def _runs(stream: list[SlottedFrame], max_gap: float | None, ledger: Ledger) -> Iterator[list[SlottedFrame]]:
+    """Stretches that no window may leave: they end at a rejected frame, a jump, or a change of format."""
     run: list[SlottedFrame] = []
     for number, alike in itertools.groupby(stream, _number):
         good = [frame for frame in alike if frame.ref]
@@ -138,7 +172,7 @@ def _runs(
             _reject_duplicates(good, ledger)
         if run and (
             len(good) != 1
-            or _ref(good[0]).shape != _ref(run[0]).shape
+            or _format(_ref(good[0])) != _format(_ref(run[0]))
             or (max_gap and number - _number(run[-1]) > max_gap)
         ):
             yield run
@@ -154,16 +188,17 @@ def _reject_duplicates(frames: list[SlottedFrame], ledger: Ledger) -> None:
         ref, other = _ref(frame), _ref(frames[frame is frames[0]])
         fault = BadRecord(
             "duplicate frame",
-            f"{ref.name or ''!r} is frame {frame.slot.number} of the key {frame.slot.key!r}, and so is "
+            f"{ref.name or ''!r} is frame {_number(frame)} of the key {frame.slot.key!r}, and so is "
             f"{other.name or ''!r} in {other.origin.short}. "
             "Remove one, or tell them apart with window.key or window.key_from.",
         )
         ledger.reject(ref.origin, fault, 1, len(ref.classes))
 
 
-def _windows(run: list[SlottedFrame], settings: WindowSettings, ledger: Ledger) -> Iterator[Clip]:
+def _windows(run: list[SlottedFrame], unit: int, settings: WindowSettings, ledger: Ledger) -> Iterator[Clip]:
     size, key, pads = settings.size or 1, run[0].slot.key, settings.tail == "pad"
-    refs = [_ref(frame)._replace(number=_number(frame), is_padding=False if pads else None) for frame in run]
+    numbers = (round(_number(frame) * unit) for frame in run)
+    refs = [_ref(frame)._replace(number=next(numbers), is_padding=False if pads else None) for frame in run]
     covered = 0
 
     def drop(reason: str, end: int) -> None:

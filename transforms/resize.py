@@ -13,6 +13,7 @@ from ..core.model import Clip, Frame, Original
 from ..core.settings.resize import ResizeSettings
 from ..core.settings.tile import TileSettings
 from ..stages.frame_store import FrameStore, load
+from ..stages.window_checks import check_one_size
 from .augment import Unrendered, counter_for
 from .dofns import InBatches
 from .lineage import Repeats, Stage
@@ -34,6 +35,7 @@ class Tile(beam.PTransform[Any, Any]):
         stage.facts.append(Repeats())
 
         def cut(clip: Clip, ledger: Ledger, store: FrameStore) -> Iterator[Clip]:
+            check_one_size(clip, before_tiling=True)
             frames = tuple(_with_images_stored(frame, store) for frame in clip.frames)
             return tiles(replace(clip, frames=frames), settings, ledger, are_copies)
 

@@ -8,12 +8,13 @@ import apache_beam as beam
 
 from ..core.ledger import Ledger
 from ..core.model import Clip
+from ..core.settings.split import SplitSettings
 from ..core.settings.window import WindowSettings
 from ..core.storage.location import Location
 from ..stages import window
 from ..stages.frame_store import FrameStore
 from .dofns import Counting, Element, InBatches, Shuffle
-from .lineage import Repeats, Stage
+from .lineage import Input, Repeats, Stage
 
 
 class Keyed:
@@ -56,16 +57,20 @@ class Window(beam.PTransform[Any, Any]):
         if settings.overlap or settings.tail == "pad":
             stage.facts.append(Repeats())
 
-        def gaps_of(ledger: Any) -> Any:
-            return [window.gap_left_by(reject, settings) for reject in ledger.rejects]
+        def gaps(ledger: Any) -> Any:
+            left = (window.gap_left_by(reject, settings) for reject in ledger.rejects)
+            return [(bucket(gap.slot.key), gap) for gap in left if gap]
 
-        gaps = stage.ledgers_so_far("Ledgers") | "Gaps" >> beam.FlatMap(gaps_of).with_output_types(Element)
-        known = gaps | "Known" >> beam.FlatMap(
-            lambda gap: [(bucket(gap.slot.key), gap)] if gap else []
-        ).with_output_types(Element)
-        unknown = gaps | "Unknown" >> beam.FlatMap(lambda gap: [] if gap else [True])
+        def damaged_files(ledger: Any) -> Any:
+            return {(one.origin.file, True) for one in ledger.rejects if not window.gap_left_by(one, settings)}
+
+        ledgers = stage.ledgers_so_far("Ledgers")
+        known = ledgers | "Gaps" >> beam.FlatMap(gaps).with_output_types(Element)
+        damaged = beam.pvalue.AsDict(ledgers | "Damaged" >> beam.FlatMap(damaged_files).with_output_types(Element))
         by_key = (addressed, known) | "WithGaps" >> beam.Flatten() | Shuffle()
-        return stage.finish(stage.apply("Cut", by_key, _Cut(work, settings), beam.pvalue.AsList(unknown), gives=Clip))
+        is_dealt = any(one.shares and one.by == "auto" for one in stage.all(SplitSettings))
+        how = window.Cutting(settings, stage.all(Input)[0].is_sample, is_dealt)
+        return stage.finish(stage.apply("Cut", by_key, _Cut(work, how), damaged, gives=Clip))
 
 
 def keyed(clips: Any) -> Any:
@@ -75,11 +80,9 @@ def keyed(clips: Any) -> Any:
 
 
 class _Cut(Counting):
-    def __init__(self, work: Location, settings: WindowSettings | None) -> None:
+    def __init__(self, work: Location, how: window.Cutting | None) -> None:
         super().__init__(work)
-        self._settings = settings
+        self._how = how
 
-    def process(self, group: Any, unknown_gaps: Sequence[bool] = ()) -> Iterator[Any]:
-        if self._settings:
-            return window.cut(group[1], self.ledger, bool(unknown_gaps), self._settings)
-        return window.as_they_are(group[1], self.ledger)
+    def process(self, group: Any, damaged: Any = ()) -> Iterator[Any]:
+        return window.cut(group[1], self.ledger, damaged, self._how) if self._how else window.as_they_are(group[1])

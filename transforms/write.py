@@ -27,6 +27,7 @@ from ..stages.frame_store import FrameStore
 from ..stages.keys import with_key
 from ..stages.order import Bin, BinCounts, Placed, Placer, ShardPlan
 from ..stages.user_steps import book_user_steps
+from ..stages.window_checks import check_one_size
 from .dofns import Counting, Element, InBatches, Shuffle
 from .lineage import Input, Stage
 from .prepare import class_rules, finished
@@ -83,6 +84,8 @@ class Write(beam.PTransform[Any, Any]):
         rules = class_rules(stage)
 
         def address(batch: Sequence[Clip], ledger: Ledger, store: FrameStore) -> Iterator[tuple[Bin, Placed]]:
+            for clip in batch:
+                check_one_size(clip)
             return placer([with_key(clip) for clip in batch], ledger, store)
 
         def decide(ledger: Any) -> Any:
@@ -92,7 +95,7 @@ class Write(beam.PTransform[Any, Any]):
             plan = ShardPlan.of(ledger.of(BinCounts), settings, repeats_frames=bool(ledger.frames.added))
             check_splits(ledger, wanted, plan.records)
             if named := [split for split in plan.records if split is not None]:  # a user's step may have set them
-                SplitSettings.checked({"split": dict.fromkeys(named, 1 / len(named))}, "")
+                SplitSettings.checked({"shares": dict.fromkeys(named, 1 / len(named))}, "split")
             progress.report(Phase.ENCODING, planned=sum(plan.records.values()))
             progress.report(Phase.WRITING, planned=sum(plan.shards.values()))
             numbering = rules.decide(ledger)

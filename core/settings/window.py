@@ -1,11 +1,11 @@
 """The `window` section of a job file."""
 
-import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from .fields import AnyCase, Count
+from .patterns import groups_of
 from .section import Section
 
 MAX_WINDOW = 100_000
@@ -25,14 +25,16 @@ class WindowSettings(Section):
         """The frames that a window shares with the next."""
         return max(0, self.size - self.stride) if self.size and self.stride else 0
 
+    @property
+    def has_a_rule(self) -> bool:
+        """Whether the job says what the keys are."""
+        return bool(self.key) or self.key_from != "filename"
+
     @field_validator("key")
     @classmethod
     def _check_key(cls, pattern: str | None) -> str | None:
-        try:
-            groups = re.compile(pattern).groupindex if pattern is not None else {"key": 1}
-        except (re.error, RecursionError, OverflowError) as error:
-            raise ValueError(f"is not a regular expression ({error}). In YAML, write it in single quotes") from None
-        if "key" not in groups or set(groups) - {"key", "frame"}:
+        groups = {"key"} if pattern is None else set(groups_of(pattern))
+        if "key" not in groups or groups - {"key", "frame", "stream"}:
             raise ValueError(r"should name a group `key` and, to order frames, `frame`: '(?P<key>.+)_(?P<frame>\d+)'")
         return pattern
 

@@ -14,6 +14,7 @@ from ...core.model import Clip
 from ...core.process import usable_cores
 from ...core.progress import Phase, Progress
 from ...core.storage.location import Location
+from ...stages.augment import training_splits
 from ...stages.keys import with_key
 from ...transforms.lineage import Input
 from ..graph import build
@@ -76,9 +77,8 @@ def estimate(plan: Plan, sample: Sample, run: Run) -> Estimate:
 
 def _estimate(plan: Plan, sample: Sample, run: Run, folder: Location, is_scattered: bool) -> tuple[Estimate, Choice]:
     job, short = plan.job, _shortened(plan, folder)
-    limits = Limits(
-        _bytes_in_time(short, sample), job.window.size if job.window else None, None if sample.is_whole else job.split
-    )
+    shares = plan.split.shares if plan.split and not sample.is_whole else None
+    limits = Limits(_bytes_in_time(short, sample), job.window.size if job.window else None, shares)
     (clock := folder / "clock").write(b"")
     given = Input(short.job.input, sample, folder / "work", _Clock(clock.path), True, is_sample=not sample.is_whole)
     start = time.process_time()
@@ -92,9 +92,10 @@ def _estimate(plan: Plan, sample: Sample, run: Run, folder: Location, is_scatter
     start_up = start + (time.process_time() - start - reading - making)
 
     records = frames = boxes = size = 0.0
-    first_split, is_exact = next(iter(job.split or [None])), sample.is_whole
+    augmented = training_splits(plan.splits, job.augment.splits if job.augment else None, "augment.splits")
+    is_exact = sample.is_whole
     for split, whole, tried in choice.by_split:
-        scale = sample.scale * (plan.copies / short.copies if split == first_split else 1)
+        scale = sample.scale * (plan.copies / short.copies if augmented is None or split in augmented else 1)
         own = manifest.ledger.splits.get(split or "")
         records += (own.records if own else manifest.ledger.records.written) * scale * whole.clips / tried.clips
         frames += (own.frames if own else manifest.ledger.frames.written) * scale * whole.frames / tried.frames

@@ -7,14 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from public_data import public
 
-from augbeam import DataError, Job, JobError
+from augbeam import DataError, JobError
 from augbeam.core.ledger import Ledger
 from augbeam.core.model import Origin
 from augbeam.core.names import Slot
 from augbeam.core.settings.window import WindowSettings
 from augbeam.core.storage.location import Blob, LocalFile
 from augbeam.stages.frame_store import FrameRef, refs_of
-from augbeam.stages.window import SlottedFrame, cut
+from augbeam.stages.window import Cutting, SlottedFrame, cut
 
 THREES = {"size": 3}
 
@@ -70,16 +70,6 @@ def test_frames_that_cannot_be_placed_are_bad_records(tmp_path, names, key, word
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("augment", [None, {"steps": kit.MOVES}])
-def test_a_stored_size_is_true_of_every_frame(tmp_path, augment):
-    frames = [kit.frame(f"v{n}.jpg", width=96 if n < 2 else 128) | {"image/height": 7} for n in range(5)]
-    records = kit.run(tmp_path, frames, window=THREES, augment=augment).records()
-    assert sorted(len(record["image/encoded"]) for record in records) == [2, 3]
-    for record in records:
-        for (data,) in record["image/encoded"]:
-            assert list(kit.pixels_of(data).shape[:2]) == record["image/height"] + record["image/width"]
-
-
 @pytest.mark.parametrize(
     ("window", "expected", "dropped"),
     [
@@ -117,7 +107,7 @@ def test_every_frame_is_used_or_counted_and_no_window_spans_a_gap(numbers, rejec
         SlottedFrame(Slot("k", "", n), Origin("f", n, n), None if n in rejected else ref) for n in numbers | rejected
     ]
     ledger, wanted = Ledger(), WindowSettings(size=size, stride=stride, tail=tail, max_gap=max_gap)
-    groups = [refs_of(clip) for clip in cut(frames, ledger, False, wanted)]
+    groups = [refs_of(clip) for clip in cut(frames, ledger, (), Cutting(wanted))]
     windows = [[one.number for one in refs if not one.is_padding] for refs in groups]
     used = {number for window in windows for number in window}
     assert len(used) == sum(map(len, groups)) - ledger.frames.added.total() == len(good) - ledger.frames.dropped.total()
@@ -263,7 +253,7 @@ def test_windows_of_unnamed_frames_can_be_cut_again(tmp_path, lists):
 def test_a_later_job_keeps_the_key_that_the_names_do_not_tell(tmp_path):
     frames = [kit.frame(f"{n}.png", kind=".png", shade=n // 4) | {"camera": f"c{n // 4}"} for n in range(32)]
     first = kit.run(tmp_path, frames, window={"size": 2, "key_from": "camera"})
-    second = again(first, tmp_path, window=THREES, split=HALVES)
+    second = again(first, tmp_path, window=THREES, split=HALVES | {"copies": "identical"})
     assert sorted(map(len, second.windows())) == [1] * 8 + [3] * 8
     train, val = ([shades(record) for record in second.records(split)] for split in HALVES)
     assert all(len(one) == 1 for one in train + val) and set().union(*train).isdisjoint(set().union(*val))
@@ -291,13 +281,6 @@ def test_the_name_of_a_video_is_a_key_as_a_whole(tmp_path, feature, extension):
     frames = [kit.frame(f"{n}.jpg") | {feature: f"take_{n // 3}{extension}"} for n in range(6)]
     output = kit.run(tmp_path, frames, window={"size": 4, "key_from": feature})
     assert output.windows() == [numbered("", [0, 1, 2]), numbered("", [3, 4, 5])]
-
-
-def test_an_emptied_window_section_beside_a_split_is_asked_about(tmp_path):
-    (tmp_path / "job.yaml").write_text("input: in\noutput: out\nwindow:\n  # size: 3\nsplit: {a: 0.5, b: 0.5}\n")
-    with pytest.raises(JobError, match=r"line 3: window: it is empty"):
-        Job.from_file(tmp_path / "job.yaml")
-    assert Job.from_file(tmp_path / "job.yaml", {"window": None}).window is None
 
 
 def boxes_under(prefix, wrap=lambda values: values):

@@ -1,0 +1,1 @@
+"""Tells from their pixels which pictures are copies of one another."""
