@@ -17,6 +17,7 @@ EXTENSIONS = ("mp4", "m4v", "mov", "mkv", "webm", "avi")
 
 # FFmpeg goes by a file's contents, and would follow a playlist to other files or to the network.
 _ONLY_THIS_FILE = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "none"}
+_ZEROS = bytes(64)  # H.264 and HEVC forbid such a run, but their decoders may not notice one
 
 
 def is_video_name(name: str) -> bool:
@@ -67,8 +68,8 @@ class Container:
             if self.codec.name != "h264":  # that one marks damaged frames, and would stop at harmless metadata too
                 self.codec.options["err_detect"] = "explode"
             self.close = stack.pop_all().close
+        self._has_no_zeros = self.codec.name in ("h264", "hevc") and self.kind != "avi"
         self.has_failed = False  # whether reading stopped before the file's end
-        self.end = 0  # about where the last packet that was listed ends
 
     @property
     def kind(self) -> str:
@@ -87,6 +88,8 @@ class Container:
         """The frames that are ready now, or None if the packet is damaged. Without a packet, those that are left."""
         import av
 
+        if packet is not None and self._has_no_zeros and _ZEROS in bytes(packet).rstrip(b"\0"):
+            return None
         try:
             frames: list[VideoFrame] = self.codec.decode(packet)
         except av.FFmpegError:

@@ -7,7 +7,7 @@ import contextlib
 import itertools
 from array import array
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from ...core.errors import BadRecord
 from ...core.images.codec import is_too_large
 from ...core.storage.location import FileInfo, checksum
 from .container import DAMAGED, Container, Keyframe, Video
-from .damage import up_to_damage
+from .packets import NO_TIME, Packets, scan, up_to_damage
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -24,10 +24,6 @@ if TYPE_CHECKING:
 Numbers = NDArray[np.int64]
 
 MOST_LOST = 100_000  # frames, or ten times those that are there: a damaged header can claim any number
-_NO_TIME = -(2**63)
-# `after` is how many bytes were passed over, at most, since the packet before.
-_FIELDS = "pts", "dts", "position", "size", "is_key", "is_hidden", "after"
-_PACKET = np.dtype([(name, np.int64) for name in _FIELDS])
 _ONE_FRAME_A_PACKET = ("h264", "hevc", "vp8", "vp9", "av1", "libdav1d", "mpeg4")
 _EMPTY_MPEG4_BYTES = 8  # a packet this small only says that nothing changed, and gives no frame
 _REFRESH = 4  # keyframes, where those only start a gradual refresh, after which the picture is whole
@@ -78,14 +74,13 @@ class Index:
 def read_index(file: FileInfo, most: int | None = None) -> Index:
     """Of the whole video, or of about its first `most` frames. Raises BadRecord if no frame can be read."""
     with contextlib.closing(Container(file)) as container:
-        listed = [entry.pos for entry in container.stream.index_entries] if container.kind == "avi" else []
-        packets, first, digest = _scan(container, most)
-        is_whole = most is None or len(packets) < most
-        packets, expected = up_to_damage(container, packets, listed) if is_whole else (packets, 0)
+        found = scan(container, most)
+        first, is_whole = found.first, most is None or len(found.packets) < most
+        packets, expected = up_to_damage(container, found) if is_whole else (found.packets, 0)
         by_position, must_play = _how_to_number(container, packets)
         unit, is_avi = float(container.stream.time_base), container.kind == "avi"
     tags = packets["position" if by_position else "pts"]
-    clock = packets["dts" if is_avi or (packets["pts"] == _NO_TIME).any() else "pts"]
+    clock = packets["dts" if is_avi or (packets["pts"] == NO_TIME).any() else "pts"]
     if must_play:
         shown, damaged = _played(file, packets, is_whole and not expected)
         expected = expected or (int((packets["is_hidden"] == 0).sum()) if damaged else 0)
@@ -112,50 +107,26 @@ def read_index(file: FileInfo, most: int | None = None) -> Index:
         np.rint(seconds.clip(0, 1e12) * 1e6).astype(np.int64),
         starts,
         np.column_stack([tags[keys], packets["position"][keys], clock[keys]]),
-        checksum(str(file.size).encode(), digest),
+        checksum(str(file.size).encode(), found.digest),
         is_whole,
     ).at_least(expected)
 
 
-def _scan(container: Container, most: int | None) -> tuple[NDArray[Any], "VideoFrame | None", int]:
-    """The video's packets in the order that they are stored, its first frame, and a checksum of its first packet."""
-    rows, stream, is_vp8 = array("q"), container.stream, container.codec.name == "vp8"
-    first, digest, skipped = None, None, 0
-    for packet in container.packets(of_all_streams=container.kind == "matroska"):
-        if (position := packet.pos) is not None:
-            skipped, container.end = max(skipped, position - container.end), max(container.end, position) + packet.size
-        if packet.stream is not stream:
-            continue
-        if packet.is_corrupt or position is None:
-            container.has_failed = True
-            break
-        is_hidden = packet.is_discard or (is_vp8 and not memoryview(packet)[0] & 0x10)  # by an edit list, or by VP8
-        times = (_NO_TIME if time is None else time for time in (packet.pts, packet.dts))
-        rows.extend((*times, position, packet.size, packet.is_keyframe, is_hidden, skipped))
-        skipped = 0
-        if first is None:
-            digest = checksum(bytes(packet)) if digest is None else digest
-            first = next(iter(container.decode(packet) or ()), None)
-        elif most and len(rows) >= most * len(_FIELDS):
-            break
-    return np.frombuffer(rows, _PACKET), first or next(iter(container.decode(None) or ()), None), digest or 0
-
-
-def _how_to_number(container: Container, packets: NDArray[Any]) -> tuple[bool, bool]:
+def _how_to_number(container: Container, packets: Packets) -> tuple[bool, bool]:
     """Whether frames are known by their position in the file, and whether only decoding them all tells their order."""
     codec, pts = container.codec, packets["pts"][packets["is_hidden"] == 0]
     is_plain = (codec.name in _ONE_FRAME_A_PACKET or packets["is_key"].all()) and packets["is_key"][:1].all()
     if not is_plain or (codec.name == "mpeg4" and (packets["size"] <= _EMPTY_MPEG4_BYTES).any()):
         return True, True
     may_reorder = bool(codec.has_b_frames) and not packets["is_key"].all()
-    if container.kind == "avi" or (pts == _NO_TIME).any() or len(np.unique(pts)) < len(pts):
+    if container.kind == "avi" or (pts == NO_TIME).any() or len(np.unique(pts)) < len(pts):
         return True, may_reorder
     starts_late = len(pts) and not packets["is_hidden"][0] and pts.min() < pts[0]  # it was cut from a longer video
     lacks_order = may_reorder and (np.diff(pts) > 0).all()  # a raw stream was copied into it, with made-up times
     return (True, True) if starts_late or lacks_order else (False, False)
 
 
-def _played(file: FileInfo, packets: NDArray[Any], is_whole: bool) -> tuple[Numbers, bool]:
+def _played(file: FileInfo, packets: Packets, is_whole: bool) -> tuple[Numbers, bool]:
     """Which packets give frames, in the order that they do, up to any damage; and whether there is some."""
     positions, is_damaged, has_begun = array("q"), False, False
     with contextlib.closing(Container(file)) as container:
@@ -166,9 +137,15 @@ def _played(file: FileInfo, packets: NDArray[Any], is_whole: bool) -> tuple[Numb
             if is_damaged := has_begun and (frames is None or any(f.is_corrupt and positions for f in frames)):
                 break
             positions.extend(frame.pts for frame in frames or () if frame.pts is not None)
+        is_regular = container.codec.name in _ONE_FRAME_A_PACKET
     rows = np.flatnonzero(packets["is_hidden"] == 0)
     rows = rows[np.argsort(packets["position"][rows], kind="stable")]
-    return rows[np.searchsorted(packets["position"][rows], positions).clip(max=len(rows) - 1)], bool(is_damaged)
+    shown = rows[np.searchsorted(packets["position"][rows], positions).clip(max=len(rows) - 1)] if len(rows) else rows
+    if is_regular and is_whole and not is_damaged and len(shown) > 1:  # a decoder may also drop a frame in silence
+        silent = np.setdiff1d(rows[(rows > shown[1]) & (packets["size"][rows] > _EMPTY_MPEG4_BYTES * 3)], shown)
+        if len(silent):
+            return shown[: max(np.argmax(np.append(shown, len(packets)) > silent[0]) - 1, 0)], True
+    return shown, bool(is_damaged)
 
 
 def _orientation(frame: "VideoFrame") -> int:
