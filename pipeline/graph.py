@@ -10,7 +10,7 @@ from .plan import Plan
 def build(pipeline: Any, plan: Plan, input: Input, trial: Any = None) -> Any:
     """`trial` is a preview's step, which leaves most clips out before the expensive stages."""
     job = plan.job
-    clips = pipeline | Read.of(input) | Decode(check_pixels=plan.checks_pixels)
+    clips = pipeline | Read.of(input) | Decode.of(plan.checks_pixels, job.window)
     clips |= Classes.of(job.classes, plan.previous.label_map if plan.previous else None, is_named=bool(job.previous))
     if job.window:
         clips |= Window.of(job.window)
