@@ -20,7 +20,6 @@ from .annotations.labelme import holds_a_picture
 from .base import FileSource, Part, StoredRecord, is_within, name_from
 from .folder import data_yaml
 from .folder.find_classes import if_class_list
-from .folder.find_labels import common_folder
 from .folder.image_file import FolderImage
 from .folder.match_images import is_image_name, masks_among
 from .folder.scan import Options, scan
@@ -67,7 +66,7 @@ class ImageSource(FileSource):
                 raise JobError(f"input.path: {listings[0].location} names a whole set, so give it as the only path.")
             own_classes = read_label_map(source := listings[0].location)
             files, label_map = data_yaml.images_of(source), label_map or own_classes
-            root = common_folder([*listings, *files]).path
+            root = data_yaml.top_of(files).path if files else root
             options = options._replace(annotation_format=settings.annotation_format or "yolo", data_yaml=source)
         masks = masks_among([name_from(root, file.location) for file in files])
         files = [file for file in files if name_from(root, file.location) not in masks] if masks else files

@@ -5,7 +5,7 @@ import fnmatch
 import io
 import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ..core import manifest
@@ -18,7 +18,9 @@ from .stated_splits import Splits, by_path, first_stated
 
 _RECORD_NAME = re.compile(r"(\.(tf)?rec(ords?)?([-_.]?\d+)?|\.tfr|-\d+-of-\d+)(\.(gz|gzip|zlib|zz))?$", re.IGNORECASE)
 _SHARD_NAME = re.compile(r"(.*-)(\d{1,9})(-of-(\d{1,9})\D*)")
-_FULL_SHARD = 10  # records. Beside shards with fewer, an empty one is no surprise
+# A writer with little to write leaves some shards empty. These many records in another shard rule that out:
+_FULL_SHARD, _FULL_AMONG_MOSTLY_EMPTY = 10, 100
+_LARGE_RECORD = 100_000  # bytes
 _MOST_SHARDS = 1_000_000
 
 
@@ -52,8 +54,11 @@ def check_numbered_sets(files: Sequence[FileInfo], paths: Sequence[str]) -> None
         absent = (f"{start}{n:0{width}}{end}" for n in range(first, min(count, _MOST_SHARDS) + first) if n not in own)
         if len(own) < count and (name := next((name for name in absent if _takes_in(paths, name)), None)):
             raise DataError(f"{name} is missing: only {len(own):,} of its set's {count:,} shards are there. {advice}")
+    members, empty = Counter(map(_set_of, files)), Counter(_set_of(file) for file in files if not file.size)
     for file, peer in zip(files, typical_peers(files), strict=True):
-        if not file.size and peer and _is_full(peer) and file.location.name not in _listed_splits(file.location.parent):
+        if file.size or not peer or file.location.name in _listed_splits(file.location.parent):
+            continue
+        if _holds(peer, _FULL_AMONG_MOSTLY_EMPTY if 2 * empty[_set_of(file)] > members[_set_of(file)] else _FULL_SHARD):
             raise DataError(f"{file.location} is empty, while {peer.location.name} has {peer.size:,} bytes. {advice}")
 
 
@@ -83,10 +88,11 @@ def _takes_in(paths: Sequence[str], file: str) -> bool:
     )
 
 
-def _is_full(file: FileInfo) -> bool:
+def _holds(file: FileInfo, records: int) -> bool:
+    """Whether it has at least so many. A compressed one is judged by its size."""
     with file.location.open() as opened:
-        count = len(list(itertools.islice(record_offsets(opened), _FULL_SHARD)))
-    return count == _FULL_SHARD or (not count and file.size > 1 << 16)  # a compressed one is judged by its size
+        count = len(list(itertools.islice(record_offsets(opened), records)))
+    return count == records or (not count and file.size > records * _LARGE_RECORD)
 
 
 def _holds_records(file: FileInfo) -> bool:

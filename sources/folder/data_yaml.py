@@ -11,6 +11,7 @@ from ...core.storage.location import FileInfo, Location
 from ...core.text import decode_text
 from ..patterns import in_order, visible
 from ..stated_splits import split_named
+from .find_labels import common_folder
 from .match_images import is_image_name
 
 
@@ -52,6 +53,17 @@ def images_of(source: Location) -> list[FileInfo]:
         paths = (_join(place.parent, line) for line in listed_names(place))
         files += filter(None, (path.info() for path in paths if not path.path.startswith(f"{place.parent}/")))
     return in_order(file for file in files if is_image_name(file.location.name))
+
+
+def top_of(images: list[FileInfo]) -> Location:
+    """The folder that holds the images and their labels, which Ultralytics looks for beside the last `images`."""
+    folder = common_folder(images)
+    top, found, _ = f"{folder.path}/".rpartition("/images/")
+    return (
+        type(folder)(top)
+        if found and top and not top.endswith(":/") and f"{folder.path}/".count("/", len(top)) <= 4
+        else folder
+    )
 
 
 def listed_names(source: Location) -> list[str]:

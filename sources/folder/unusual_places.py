@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from ...core.storage.location import Location
 from ..stated_splits import split_word
 from .find_labels import MAX_NEIGHBOURS, Candidate, Surroundings, is_beside_a_set, may_hold_labels, words_of
-from .match_images import ImageIndex, is_image_name, relative
+from .match_images import IMAGE_WORD, ImageIndex, is_image_name, relative
 
 
 def unusual_places(surroundings: Surroundings, index: ImageIndex, seen: Collection[Candidate]) -> Iterator[Candidate]:
@@ -22,7 +22,7 @@ def unusual_places(surroundings: Surroundings, index: ImageIndex, seen: Collecti
 
 def _places(surroundings: Surroundings) -> Iterator[tuple[Location, list[Location]]]:
     root, levels = surroundings.root, dict(surroundings.levels())
-    if split_word(root.name):  # as `photos/val` is, whose labels may be in `boxes/val`
+    if split_word(root.name) or IMAGE_WORD.fullmatch(root.parent.name.lower()):  # as `photos/val` and `images/cam1`
         levels.setdefault(root.parent, surroundings.siblings(root.parent))
     for folder, siblings in levels.items():
         if is_beside_a_set(folder, siblings):

@@ -199,7 +199,7 @@ def test_a_data_yaml_as_the_path_gives_its_own_images_splits_and_classes(tmp_pat
     write(tmp_path, {"pets.yaml": "path: set\ntrain: images/x\nval: val.txt\ntest: images/none\nnames: [cat]"})
     source = source_of(tmp_path / "pets.yaml")
     found = [(frame.name, frame.split, frame.classes()) for frame in frames(source)]
-    assert found == [("set/images/x/a.jpg", "train", ["cat"]), ("set/images/y/b.jpg", "val", ["cat"])]
+    assert found == [("images/x/a.jpg", "train", ["cat"]), ("images/y/b.jpg", "val", ["cat"])]
     assert (source.splits, source_of(tmp_path / "pets.yaml", merge_splits=True).splits) == (("train", "val"), ())
     write(tmp_path, {"set/val.txt": "./images/y/gone.jpg"})
     with pytest.raises(JobError, match=r"no image for \./images/y/gone\.jpg"):
@@ -296,3 +296,9 @@ def test_what_a_failed_export_leaves_stops_the_job(tmp_path, files):
 def test_an_unrelated_set_beside_the_input_is_left_alone(tmp_path):
     write(tmp_path / "data", {"holiday/a.jpg": None, "cars/b.xml": voc(filename="b.jpg")})
     assert not frames(source_of(tmp_path / "data/holiday"))[0].objects
+
+
+@pytest.mark.parametrize("labels", ["labels", "labels/cam1"])
+def test_a_subfolder_of_the_images_does_not_lose_its_labels(tmp_path, labels):
+    write(tmp_path / "set", {"images/cam1/a.jpg": None, f"{labels}/a.txt": YOLO})
+    assert boxes(only(drafted(tmp_path / "set/images/cam1")[0])) == [BOX]

@@ -85,6 +85,11 @@ def test_an_absent_or_emptied_shard_stops_the_job_unless_its_paths_avoid_it(tmp_
 def test_an_empty_shard_beside_nearly_empty_ones_is_no_loss(tmp_path):
     write(tmp_path, {"x-1-of-2": shard(0, 1), "x-2-of-2": b""})
     assert len(source_of(tmp_path).files) == 2
+    write(tmp_path / "few", {"x-0.record": shard(0, 12)} | {f"x-{number}.record": b"" for number in (1, 2, 3)})
+    assert len(source_of(tmp_path / "few").files) == 4
+    write(tmp_path / "few", {"x-0.record": shard(0, 100)})
+    with pytest.raises(DataError, match=r"x-1\.record is empty"):
+        source_of(tmp_path / "few")
 
 
 def test_record_files_state_their_splits(tmp_path):
