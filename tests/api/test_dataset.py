@@ -92,6 +92,15 @@ def test_a_letterbox_is_centred_and_grey(stills):
     assert (one["is_crowd"].tolist(), one["track_ids"].tolist()) == ([False, True, False], [70, 71, 72])
 
 
+@pytest.mark.parametrize("size", [(41, 41), (150, 301)])
+def test_a_letterbox_is_that_of_a_jobs_resize(stills, tmp_path, size):
+    resized = kit.run(tmp_path, input={"path": str(stills)}, resize={"size": {"height": size[0], "width": size[1]}})
+    expected = {one[NAME]: one for one in Dataset(resized.folder, features=NAME)}
+    for one in Dataset(stills, size=size, fit="letterbox", features=NAME):
+        assert_array_equal(one["image"], expected[one[NAME]]["image"])
+        assert_allclose(one["boxes"], expected[one[NAME]]["boxes"], atol=1e-6)
+
+
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)
 @given(st.integers(0, 999), st.sampled_from(["stretch", "pad", "letterbox"]), st.sampled_from([(90, 200), (150, 96)]))
 def test_every_label_follows_the_recipe(stills, seed, fit, size):

@@ -98,6 +98,12 @@ def test_what_cannot_be_read_is_named_before_training(tmp_path):
     refused(DataError, "every file is empty", path)
 
 
+@pytest.mark.parametrize(("format", "reader"), [("yolo", "Ultralytics"), ("coco", "pycocotools")])
+def test_an_output_of_another_format_names_its_reader(tmp_path, format, reader):
+    output = kit.run(tmp_path, [kit.frame("a.jpg")], output={"format": format})
+    refused(JobError, f"{format.upper()} output, not TFRecords. {reader}", output.folder)
+
+
 def test_an_output_takes_no_layout(clips):
     refused(JobError, "Leave out layout", clips.folder, layout="tfod")
 

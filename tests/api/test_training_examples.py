@@ -21,7 +21,7 @@ def test_the_manuals_examples_run(beside_demo, monkeypatch):
     monkeypatch.chdir(beside_demo)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/training.md").read_text(), re.DOTALL)
     assert blocks
-    exec("\n".join(blocks), {})
+    exec("\n".join(block for block in blocks if "torch" not in block), {})  # tests/trainers runs the others
 
 
 def test_the_example_models_loss_falls(beside_demo):

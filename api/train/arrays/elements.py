@@ -1,10 +1,13 @@
 """From one serialized record to the dict of arrays that `Dataset` gives, by way of the parser that jobs use."""
 
+import functools
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ...augment.pixels.canvas import Canvas
+from ...augment.pixels.threads import one_thread
 from ...core.errors import BadRecord
 from ...core.images.masks import mask_pixels
 from ...core.images.picture import Picture
@@ -18,7 +21,7 @@ from ...records.one_example import decode_one
 from ..element_spec import IS_ANNOTATED, ElementSpec
 from ..keypoints import with_visibility
 from ..options import from_corners
-from .fit import Placement, converted, padded, placement, scaled, scaled_mask
+from .fit import Placement, converted, padded, placement, scale, scaled_mask
 from .padding import Array, blank, stacked
 
 if TYPE_CHECKING:  # without a recipe, imgaug is not imported
@@ -83,24 +86,32 @@ class ArrayElements:
 
     def _frame(self, frame: StoredFrame, step: int, draw: "Draw | None") -> Element:
         spec, options = self._spec, self._options
-        place = placement(frame.picture, options)
-        objects = self._prepared(frame.objects, frame.picture, place)
-        picture = converted(scaled(frame.picture, place), spec.shape[2], spec.bits)
-        if draw:
-            after = draw.apply(Frame(picture, (objects,)), step).frame
-            place = placement(after.picture, options)
-            picture, objects = scaled(after.picture, place), after.objects[0]
+        picture = converted(frame.picture, spec.shape[2], spec.bits)
+        objects = self._prepared(frame.objects, picture)
+        if draw or options.size:
+            picture, objects = self._scaled_and_augmented(Frame(picture, (objects,)), step, draw)
+        place = placement(picture, options)
         image = padded(picture.pixels, place, options)
         if not self._info.box_set:
             return {"image": image}
         features = {name: self._box_feature(name, frame, objects) for name in spec.box_features}
         return features | self._labels(objects, place, *image.shape[:2]) | {"image": image}
 
-    def _prepared(self, objects: Objects, picture: Picture, place: Placement) -> Objects:
+    def _scaled_and_augmented(self, frame: Frame, step: int, draw: "Draw | None") -> tuple[Picture, Objects]:
+        """The recipe sees the scaled picture without its padding, and its result is scaled to fit again."""
+        frame.picture.prefers_reduced = bool(self._options.size)
+        scale(canvas := Canvas(frame), self._options)
+        if not draw:
+            with one_thread:
+                return canvas.picture(), frame.objects[0]
+        after = draw.apply(frame, step, canvas, functools.partial(scale, options=self._options)).frame
+        return after.picture, after.objects[0]
+
+    def _prepared(self, objects: Objects, picture: Picture) -> Objects:
         """Those that have an area, with their masks as pixels or without any."""
         if objects.masks is not None:
             wanted = objects.masks if self._spec.masks else ()
-            masks = [scaled_mask(mask_pixels(mask, picture.width, picture.height), place) for mask in wanted]
+            masks = [(mask_pixels(mask, picture.width, picture.height) > 0).view(np.uint8) for mask in wanted]
             objects = replace(objects, masks=masks or None)
         if self._spec.box_features:
             objects = replace(objects, columns={**objects.columns, _ROW: np.arange(len(objects))})
@@ -111,9 +122,9 @@ class ArrayElements:
     def _labels(self, objects: Objects, place: Placement, height: int, width: int) -> Element:
         spec, most, count = self._spec, self._spec.most_boxes, len(objects)
         x, y = (1, 1) if self._options.units == "pixels" else (width, height)
-        scale, offset = (place.width / x, place.height / y), (place.left / x, place.top / y)
+        sides, offset = (place.width / x, place.height / y), (place.left / x, place.top / y)
         boxes, box_mask = np.zeros((most, 4), np.float32), np.zeros(most, bool)
-        boxes[:count] = (objects.boxes * (scale * 2) + offset * 2).dot(self._from_corners)
+        boxes[:count] = (objects.boxes * (sides * 2) + offset * 2).dot(self._from_corners)
         box_mask[:count] = True
         labels: Element = {"boxes": boxes, "box_mask": box_mask}
         if any(spec.classes["boxes"]):
@@ -129,7 +140,7 @@ class ArrayElements:
         if spec.keypoints:
             labels["keypoints"] = np.zeros((most, self._info.values_for_a_box(spec.keypoints[0]), 3), np.float32)
             if objects.keypoints is not None:
-                points = with_visibility(objects.keypoints * scale + offset, objects)
+                points = with_visibility(objects.keypoints * sides + offset, objects)
                 labels["keypoints"][:count, : points.shape[1]] = points
         return labels
 

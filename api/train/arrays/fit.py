@@ -6,13 +6,10 @@ import cv2
 import numpy as np
 
 from ...augment import geometry
-from ...augment.pixels.resample import Resampling
-from ...augment.pixels.threads import one_thread
+from ...augment.pixels.canvas import Canvas
 from ...core.images.picture import Picture
 from ..options import Options
 from .padding import Array
-
-_AVERAGED_BELOW = 2 / 3  # down to this scale, interpolating weighs pixels much as averaging does
 
 
 class Placement(NamedTuple):
@@ -28,7 +25,7 @@ class Placement(NamedTuple):
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
 
-def placement(picture: Picture, options: Options) -> Placement:
+def placement(picture: Picture | Canvas, options: Options) -> Placement:
     if options.size is None or options.fit == "stretch":
         return Placement(*options.size or (picture.height, picture.width))
     rows, columns = options.size
@@ -39,23 +36,18 @@ def placement(picture: Picture, options: Options) -> Placement:
     return Placement(height, width, (rows - height) // 2, (columns - width) // 2)
 
 
-def scaled(picture: Picture, place: Placement) -> Picture:
-    if (picture.height, picture.width) == place[:2]:
-        return picture
-    across, down = place.width / picture.width, place.height / picture.height
-    interpolation = cv2.INTER_AREA if min(across, down) < _AVERAGED_BELOW else cv2.INTER_LINEAR
-    resampling = Resampling(picture.width, picture.height)
-    resampling.add(geometry.Warp(geometry.scaling(across, down), place.width, place.height), interpolation, None)
-    with one_thread:
-        return Picture.from_pixels(resampling.apply(picture))
+def scale(canvas: Canvas, options: Options) -> None:
+    """As a job's `resize` does. On a canvas, the scaling and a recipe's moves become one warp."""
+    height, width, *_ = placement(canvas, options)
+    if (height, width) != (canvas.height, canvas.width):
+        matrix = geometry.scaling(width / canvas.width, height / canvas.height)
+        canvas.move(geometry.Warp(matrix, width, height), cv2.INTER_LINEAR)
 
 
 def scaled_mask(mask: Array, place: Placement) -> Array:
-    """Of 0 and 1."""
-    inside = (mask > 0).view(np.uint8)
-    if inside.shape == place[:2]:
-        return inside
-    return cv2.resize(inside, (place.width, place.height), interpolation=cv2.INTER_NEAREST_EXACT)
+    if mask.shape == place[:2]:
+        return mask
+    return cv2.resize(mask, (place.width, place.height), interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def converted(picture: Picture, channels: int, bits: int) -> Picture:
