@@ -36,7 +36,9 @@ def train(folder: str, epochs: int) -> None:
             frames = {name: batch[name][batch["frame_mask"]] for name in ("image", "boxes", "labels", "box_mask")}
             predicted = model(frames["image"].permute(0, 3, 1, 2) / 127.5 - 1)
             frame, row = frames["box_mask"].nonzero(as_tuple=True)
-            loss = nn.functional.l1_loss(predicted[frame, frames["labels"][frame, row] - 1], frames["boxes"][frame, row])
+            loss = nn.functional.l1_loss(
+                predicted[frame, frames["labels"][frame, row] - 1], frames["boxes"][frame, row]
+            )
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

@@ -18,12 +18,12 @@ Path = str | os.PathLike[str]
 Paths = Path | Sequence[Path]
 LayoutArgument = Mapping[str, Any] | str | None
 LabelMapArgument = Path | Sequence[str] | None
-ALL_SPLITS = "*"
+_ALL: Any = object()  # in place of a split, where no record is to be given
 
 
 def class_names(path: Paths, *, layout: LayoutArgument = None, label_map: LabelMapArgument = None) -> dict[int, str]:
     """The name of each id in `labels` or, without boxes, in `label`. Empty if none is known."""
-    return find_dataset(path, ALL_SPLITS, layout, label_map).class_names()
+    return find_dataset(path, _ALL, layout, label_map).class_names()
 
 
 def find_dataset(path: Paths, split: str | None, layout: LayoutArgument, label_map: LabelMapArgument) -> DatasetInfo:
@@ -60,7 +60,7 @@ def _locate(path: str) -> Location:
 def _output(folder: Location, split: str | None) -> DatasetInfo:
     manifest = manifests.read_manifest(folder)
     _check_format(folder, manifest)
-    if split != ALL_SPLITS:
+    if split is not _ALL:
         _check_split(str(folder), split, list(manifest.ledger.splits))
     shards = [shard for shard in manifest.shards if shard.split == split]
     compression = "GZIP" if manifest.compression == "gzip" else ""
@@ -125,7 +125,7 @@ def _record_files(paths: list[str], split: str | None) -> list[FileInfo]:
     check_numbered_sets(files, [_locate(path).path for path in paths])
     splits = stated_splits(files, [named[file] for file in files])
     names = sorted(set(filter(None, splits)), key=lambda name: (name != "train", name))
-    if split == ALL_SPLITS or (split is None and len(set(splits)) == 1):
+    if split is _ALL or (split is None and len(set(splits)) == 1):
         return files
     wanted = split if split is None or split in names else split_named(split) or split
     _check_split(", ".join(paths), wanted, names)

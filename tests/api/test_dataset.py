@@ -186,6 +186,14 @@ def test_a_loop_shuffles_anew_each_epoch(stills):
     assert {tuple(sorted(names)) for names in epochs(0)} == {(b"a.png", b"b.png", b"c.png", b"d.png", b"e.png")}
 
 
+def test_a_subclass_can_change_each_element(stills):
+    class Counts(Dataset):
+        def __getitem__(self, index):
+            return super().__getitem__(index)["box_mask"].sum()
+
+    assert sorted(Counts(stills)) == sorted(Counts(stills).__getitems__(range(5))) == [0, 1, 3, 3, 3]
+
+
 def test_what_is_wrong_is_named(stills):
     with pytest.raises(IndexError):
         Dataset(stills)[5]

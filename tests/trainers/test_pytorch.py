@@ -58,12 +58,13 @@ def test_two_ranks_share_each_epoch_and_never_repeat_a_draw(stills, tmp_path):
 
 
 def test_the_example_models_loss_falls(beside_demo):
-    printed = python(ROOT / "examples/train_pytorch.py", beside_demo / "demo/out", "--epochs", 8)
+    printed = python(ROOT / "examples/train_pytorch.py", beside_demo / "demo/out")
     losses = list(map(float, re.findall(r"loss (.*)", printed)))
     assert losses[-1] < 0.75 * losses[0]
 
 
 def test_the_manuals_examples_run(beside_demo):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/training.md").read_text(), re.DOTALL)
-    assert (with_torch := [block for block in blocks if "torch" in block])
+    with_torch = [block for block in blocks if "torch" in block]
+    assert with_torch
     python("-c", "\n".join(["import augbeam", *with_torch]), cwd=beside_demo)

@@ -87,10 +87,15 @@ class Dataset:
         return whole + (rest > 0 and not self._drop_remainder)
 
     def __getitem__(self, index: int) -> Element:
-        return self.__getitems__([index])[0]
+        return self._get([index])[0]
 
     def __getitems__(self, indices: Sequence[int]) -> list[Element]:
         """A DataLoader asks for a batch's elements through this."""
+        if type(self).__getitem__ is not Dataset.__getitem__:  # a subclass's own must not be passed over
+            return [self[index] for index in indices]
+        return self._get(indices)
+
+    def _get(self, indices: Sequence[int]) -> list[Element]:
         if self._shuffle:
             raise JobError("shuffle=True shuffles a `for` loop over the dataset. Give it to the DataLoader instead.")
         valid = range(len(self))
@@ -105,6 +110,8 @@ class Dataset:
         if self._shuffle:
             order = np.random.default_rng(hash64(f"{self._seed} {self._epoch}")).permutation(len(order)).tolist()
             self._epoch += 1
+        elif type(self).__getitem__ is not Dataset.__getitem__:
+            return map(self.__getitem__, range(len(self)))
         return self._elements_at(range(len(self)), order)
 
     def _elements_at(self, indices: Iterable[int], order: Sequence[int]) -> Iterator[Element]:
