@@ -8,6 +8,7 @@ from ..core import manifest as manifests
 from ..core.errors import DataError, JobError, suggestion
 from ..core.label_map import LabelMap, read_label_map
 from ..core.manifest import LABEL_MAP, Manifest
+from ..core.outputs import refuse_half_published
 from ..core.settings.input import InputSettings
 from ..core.storage.location import FileInfo, LocalFile, Location, in_parallel
 from ..records.parser import Parser
@@ -122,6 +123,7 @@ def _record_files(paths: list[str], split: str | None) -> list[FileInfo]:
             )
         named |= {file: name_from(root, file.location) for file in files}
     files = in_order(named)
+    refuse_half_published(files)
     check_numbered_sets(files, [_locate(path).path for path in paths])
     splits = stated_splits(files, [named[file] for file in files])
     names = sorted(set(filter(None, splits)), key=lambda name: (name != "train", name))
