@@ -292,12 +292,13 @@ def test_classes_take_their_ids_from_the_label_map(tmp_path):
     assert class_names(output.folder) == {7: "red", 9: "blue"}
 
 
-def test_texts_beside_ids_get_the_same_ids_or_are_refused(tmp_path):
+def test_texts_beside_ids_get_the_same_ids(tmp_path):
     output = kit.run(tmp_path / "known", [texts_only(), kit.frame("b.png", OBJECTS)])
     assert [one["labels"].tolist() for one in loaded(output)] == [[1, 3], [1, 3]]
     output = kit.run(tmp_path / "unknown", [texts_only(), kit.frame("b.png")])
-    with pytest.raises(augbeam.DataError, match=r"'blue'.*label_map"):
-        loaded(output)
+    names = class_names(output.folder)
+    found = sorted([names[id] for id in one["labels"][one["box_mask"]]] for one in loaded(output))
+    assert (found, names[1]) == ([["red"], ["red", "blue"]], "red")
 
 
 def test_a_whole_images_class_may_be_text_or_several(tmp_path):
