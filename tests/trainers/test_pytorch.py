@@ -1,6 +1,7 @@
 """`Dataset` in real PyTorch, in the environment that `make test-trainers` builds. It has no TensorFlow or Beam."""
 
 import json
+import os
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +22,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not PYTHON.exists(), reason="
 
 
 def python(*arguments, cwd=None):
-    done = subprocess.run([PYTHON, *map(str, arguments)], capture_output=True, text=True, cwd=cwd, timeout=300)
+    env = os.environ | {"OMP_NUM_THREADS": "1"}  # PyTorch's threads spin, which is very slow on a busy machine
+    done = subprocess.run([PYTHON, *map(str, arguments)], capture_output=True, text=True, cwd=cwd, env=env, timeout=300)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
