@@ -22,6 +22,7 @@ from augbeam.core.errors import AugbeamError, DataError, JobError
 from augbeam.core.storage.object_store import ObjectFile
 from augbeam.runners.choose import choose_runner
 from augbeam.runners.dataflow.wheels import worker_wheels
+from augbeam.transforms import Decode, Read, Write
 
 FLEX = Path(__file__).parents[2] / "runners/flex"
 CLOUD = ["--runner=DataflowRunner", "--project=my-project", "--region=europe-west1"]
@@ -202,7 +203,6 @@ def test_the_templates_script_takes_every_parameter_and_ends_without_a_job(servi
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(reason="api/running.py does not call Runner.skip yet")
 def test_a_templates_rerun_of_a_finished_job_leaves_a_graph_that_changes_nothing(service, gcs, sample_job):
     job = upload(sample_job.parent, ObjectFile(gcs))
     run(job.path)
@@ -211,6 +211,18 @@ def test_a_templates_rerun_of_a_finished_job_leaves_a_graph_that_changes_nothing
     template = json.loads(ObjectFile(f"{gcs}/job.json").read())
     assert run_staged_graph(template["environment"]["sdkPipelineOptions"]["options"]["pipelineUrl"]).state == "DONE"
     assert (job.parent / "out").walk() == before
+
+
+def test_the_public_read_keeps_its_work_files_where_workers_reach_them(service, gcs, sample_job, tmp_path):
+    def build(pipeline, work=None):
+        return pipeline | Read(f"{gcs}/frames-*", work) | Decode() | Write(f"{gcs}/out")
+
+    upload(sample_job.parent, ObjectFile(gcs))
+    runner = choose_runner([*service.flags, IMAGE, "--no_wait_until_finish"])
+    with pytest.raises(JobError, match="workers cannot reach"):
+        runner.run(lambda pipeline: build(pipeline, tmp_path))
+    runner.run(build)
+    assert any("/temp/augbeam-" in file.location.path for file in ObjectFile(gcs).walk())
 
 
 def test_private_addresses_reach_the_service(service):
