@@ -21,6 +21,7 @@ from augbeam.core.storage.object_store import ObjectFile
 from augbeam.runners.choose import choose_runner
 
 pytestmark = pytest.mark.slow
+FEW_TASKS = "--dask_npartitions=4"
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +84,7 @@ def test_a_scheduler_that_is_not_there():
 
 def test_the_job_gives_the_same_bytes_on_s3(cluster, sample_job, expected, s3, moto):
     job = upload(sample_job.parent, ObjectFile(s3))
-    run(job.path, [*cluster.flags, *moto.flags])
+    run(job.path, [*cluster.flags, FEW_TASKS, *moto.flags])
     assert dataset(job.parent / "out") == expected
 
 
@@ -102,7 +103,7 @@ def test_and_the_same_with_a_worker_killed(once_there_is, cluster, sample_job, e
         client.wait_for_workers(2)
         client.register_plugin(Killer(), name="killer")
         try:
-            augbeam("run", sample_job, "--output", tmp_path / "out", *cluster.flags)
+            augbeam("run", sample_job, "--output", tmp_path / "out", *cluster.flags, FEW_TASKS)
         finally:
             client.unregister_worker_plugin("killer")
     assert not life.exists()
@@ -112,7 +113,7 @@ def test_and_the_same_with_a_worker_killed(once_there_is, cluster, sample_job, e
 def test_bad_data_is_told_as_it_is_locally(cluster, sample_job, tmp_path):
     (cut := tmp_path / "cut.tfrecord").write_bytes(min(sample_job.parent.glob("frames-*")).read_bytes()[:-100])
     command = ["run", sample_job, "--input", cut, "--output", tmp_path / "out"]
-    told = augbeam(*command, *cluster.flags, status=1).stderr
+    told = augbeam(*command, *cluster.flags, FEW_TASKS, status=1).stderr
     assert "cut-off record" in told and augbeam(*command, status=1).stderr.endswith(told)
 
 
@@ -142,7 +143,7 @@ def test_the_input_is_fetched_twice_and_the_output_once(cluster, s3, moto, tmp_p
     run({"input": {"path": tmp_path}, "output": f"{s3}/in"}, moto.flags)
     moto.downloads.clear()
     job = {"input": {"path": f"{s3}/in/*.tfrecord"}, "augment": {"steps": [{"Fliplr": 1.0}]}, "output": f"{s3}/out"}
-    manifest = run(job, [*cluster.flags, *moto.flags]).manifest
+    manifest = run(job, [*cluster.flags, FEW_TASKS, *moto.flags]).manifest
     of_input, of_work = (sum(size for path, size in moto.downloads if part in path) for part in ("/in/", "/out/"))
     assert 1 < of_input / manifest["inputs"]["bytes"] <= 2.5
     assert 1 <= of_work / sum(shard["bytes"] for shard in manifest["shards"]) <= 1.5

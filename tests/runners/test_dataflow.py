@@ -199,7 +199,7 @@ def test_the_templates_script_takes_every_parameter_and_ends_without_a_job(servi
         flags.append(f"--{parameter.name}={values[parameter.name]}")
     call(sys.executable, FLEX / "main.py", *flags)
     assert json.loads(ObjectFile(f"{gcs}/job.json").read())["name"] == "augbeam-1"
-    assert service.jobs == [] and ObjectFile(f"{gcs}/other").walk() == []
+    assert service.jobs == [] and ObjectFile(f"{gcs}/other/*").glob() == []  # only the hidden list of input files
 
 
 @pytest.mark.slow
