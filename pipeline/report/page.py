@@ -74,7 +74,7 @@ def _headline(manifest: Manifest) -> Content:
             (f"{unit.title()} written", f"{totals.written:,}", f"from {totals.read:,} read")
             for unit, totals in (("records", ledger.records), ("frames", ledger.frames), ("boxes", ledger.boxes))
         ),
-        ("Boxes dropped", share(lost, boxes.copied), f"{lost:,} by the recipe"),
+        ("Boxes dropped", share(lost, boxes.copied), f"{lost:,} of {boxes.copied:,}"),
         ("Bad records", f"{ledger.records.rejected:,}", "set aside" if ledger.rejects else "none found"),
         ("Output", size(sum(shard.size for shard in shards)), written_as(manifest)),
     )
