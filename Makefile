@@ -3,11 +3,12 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 INSTALLED := .venv/.installed
 AIRFLOW := .venv-airflow/.installed
+TRAINERS := .venv-trainers/.installed
 EXTRAS := dask,s3,dev
 FOLDERS := runners pipeline transforms stages sinks sources augment records core
 TYPED := build/typed/augbeam
 
-.PHONY: install demo test lint airflow constraints clean
+.PHONY: install demo test quick test-trainers lint airflow constraints clean
 
 install: $(INSTALLED)
 
@@ -17,6 +18,14 @@ demo: $(INSTALLED)
 # Airflow's tests are skipped until `make airflow` has built its environment.
 test: lint
 	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+# For the loop between an edit and the next: under a minute.
+quick: $(INSTALLED)
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow"
+
+# Real PyTorch and Ultralytics, in an environment of their own (about 6 GB) that has no TensorFlow or Beam.
+test-trainers: $(INSTALLED) $(TRAINERS)
+	$(BIN)/pytest tests/trainers
 
 # mypy cannot follow setup.py's package_dir, so it reads the package through a folder of links.
 lint: $(INSTALLED)
@@ -36,7 +45,7 @@ constraints: | $(UV)
 	$(COMPILE) requirements/airflow.in -o requirements/airflow.txt
 
 clean:
-	rm -rf .venv .venv-airflow build dist augbeam.egg-info .mypy_cache .pytest_cache .ruff_cache .hypothesis
+	rm -rf .venv .venv-airflow .venv-trainers build dist augbeam.egg-info .mypy_cache .pytest_cache .ruff_cache .hypothesis
 
 $(UV):
 	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14) and "augbeam needs Python 3.11, 3.12 or 3.13, as tfx-bsl does. Name one: make PYTHON=python3.12")'
@@ -52,4 +61,11 @@ $(INSTALLED): setup.py requirements/constraints.txt requirements/excluded.txt | 
 $(AIRFLOW): requirements/airflow.txt | $(UV)
 	$(UV) venv --quiet --clear --python $(BIN)/python .venv-airflow
 	$(UV) pip install --quiet --python .venv-airflow/bin/python --requirements requirements/airflow.txt
+	@touch $@
+
+$(TRAINERS): setup.py requirements/trainers.in requirements/reading.txt | $(UV)
+	$(UV) venv --quiet --clear --python $(BIN)/python .venv-trainers
+	$(UV) pip install --quiet --python .venv-trainers/bin/python --requirements requirements/trainers.in \
+		--excludes requirements/excluded.txt
+	$(UV) pip install --quiet --python .venv-trainers/bin/python --no-deps --editable . imgaug==0.4.0
 	@touch $@

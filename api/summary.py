@@ -1,13 +1,12 @@
 """What a run says when it ends."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from .core.manifest import REASONS, REPORT, Manifest
+from .core.manifest import REASONS, REPORT, Manifest, Totals
 from .core.settings.split import in_order, training_split
 from .core.split_summary import GROUPS_FILE, Leaks, SplitSummary
-from .pipeline.report.units import counted, printable, size, written_as
+from .pipeline.report.units import HARMLESS_NOTES, counted, printable, size, written_as
 
 
 def summary(manifest: Manifest, output: str) -> str:
@@ -15,24 +14,44 @@ def summary(manifest: Manifest, output: str) -> str:
 
 
 def _lines(manifest: Manifest, output: str) -> Iterator[str]:
-    ledger, shards, job = manifest.ledger, manifest.shards, manifest.job or {}
-    written, augmented = sum(shard.size for shard in shards), _augmented(job, ledger.splits)
+    ledger = manifest.ledger
+    augmented = _augmented(manifest.job or {}, ledger.splits)
     yield from _leaks(manifest.split.leaks) if manifest.split else ()
-    yield f"{output}: {written_as(manifest)}, {size(written)}"
-    for unit in ("records", "frames", "boxes"):
-        own = getattr(ledger, unit)
+    yield f"{output}: {written_as(manifest)}, {size(sum(shard.size for shard in manifest.shards))}"
+    yield f"  {'records':8}{ledger.records.read:>11,} in {ledger.records.written:>11,} out"
+    for unit, own in (("frames", ledger.frames), ("boxes", ledger.boxes)):
         yield f"  {unit:8}{own.read:>11,} in {own.written:>11,} out{_causes(own)}"
-    for split, own in ledger.splits.items():
-        note = ", augmented" if split in augmented else ""
-        yield f"  {split}: {counted(own.records, 'record')}, {counted(own.frames, 'frame')}{note}"
-    yield from _groups(manifest.split) if manifest.split else ()
-    for phrase, found in manifest.inputs.notes.items():
-        yield f"  {phrase}: {found.count:,}, such as {printable(found.examples[0])}"
-    yield from (f"  {phrase}: {count:,}" for phrase, count in manifest.notes.items())
-    if ledger.rejects:
-        yield f"Bad records, and why: {output}/{REASONS}"
+    for split in in_order(ledger.splits):
+        counts = ledger.splits[split]
+        parts = counted(counts.records, "record"), counted(counts.frames, "frame"), counted(counts.boxes, "box")
+        yield f"  {split}: {', '.join(parts)}{', augmented' * (split in augmented)}"
+    for heading, lines in (("To check", _to_check(manifest, output)), ("For information", _information(manifest))):
+        if listed := [f"  {line}" for line in lines]:
+            yield from (f"{heading}:", *listed)
     if any(entry.file == REPORT for entry in manifest.files):
         yield f"Report: {output}/{REPORT}"
+
+
+def _to_check(manifest: Manifest, output: str) -> Iterator[str]:
+    if rejected := manifest.ledger.records.rejected:
+        yield f"{counted(rejected, 'bad record')} set aside, with the reasons in {output}/{REASONS}"
+    everywhere = {name for own in manifest.by_split.values() for name in own.classes}
+    for split, own in manifest.by_split.items():
+        if absent := sorted(everywhere - own.classes.keys()):
+            yield f"{split} has no box of {counted(len(absent), 'class')}, such as {printable(absent[0])}"
+    yield from _notes(manifest, are_harmless=False)
+    yield from (f"{phrase}: {count:,}" for phrase, count in manifest.notes.items())
+
+
+def _information(manifest: Manifest) -> Iterator[str]:
+    yield from _groups(manifest.split) if manifest.split else ()
+    yield from _notes(manifest, are_harmless=True)
+
+
+def _notes(manifest: Manifest, are_harmless: bool) -> Iterator[str]:
+    for phrase, found in manifest.inputs.notes.items():
+        if (phrase in HARMLESS_NOTES) == are_harmless:
+            yield f"{phrase}: {found.count:,}, such as {printable(found.examples[0])}"
 
 
 def _augmented(job: dict[str, Any], splits: Collection[str]) -> Collection[str | None]:
@@ -61,13 +80,12 @@ def _groups(split: SplitSummary) -> Iterator[str]:
     }
     said = "; ".join(f"{count:,} {what}" for what, count in facts.items() if count)
     if said:
-        yield f"  {counted(sum(split.groups.values()), 'group')} in {GROUPS_FILE}   ({said})"
+        yield f"{counted(sum(split.groups.values()), 'group')} in {GROUPS_FILE}   ({said})"
 
 
-def _causes(own: Any) -> str:
-    causes = [
-        f"{count:,} dropped: {reason}"
-        for reason, count in (Counter(getattr(own, "dropped", {})) + Counter(getattr(own, "lost", {}))).items()
-    ]
-    causes += [f"{count:,} {what}" for what in ("rejected", "padding") if (count := getattr(own, what, 0))]
-    return f"   ({'; '.join(causes)})" if causes else ""
+def _causes(own: Totals) -> str:
+    """The terms that take the count in to the count out."""
+    terms = [f"-{own.rejected:,} in bad records"] if own.rejected else []
+    for sign, counts in (("-", own.dropped), ("+", own.added), ("-", own.lost)):
+        terms += [f"{sign}{count:,} {reason}" for reason, count in counts.items()]
+    return f"   ({', '.join(terms)})" if terms else ""

@@ -13,6 +13,7 @@ from ...sources.discover import find_source, find_with_guesses
 from ...stages import checks
 from ...stages.input_facts import InputFacts
 from ..progress_bar import saying_if_slow
+from ..report.units import HARMLESS_NOTES
 from .draft_job import job_text
 from .frame_table import Frames
 from .guess_layout import guess_layout
@@ -22,7 +23,6 @@ from .tally import MOST_EXAMPLES, Example, Seen, Tally
 
 _MOST_SIZES = 100
 _LENIENT = {"max_rejects": "100%"}  # under which a source looks for all its damage as it reads
-_HARMLESS_NOTES = ("files that are not read", "empty files")
 
 
 def inspect(settings: InputSettings, progress: bool = True) -> dict[str, Any]:
@@ -57,6 +57,7 @@ def _look(source: FileSource, progress: bool) -> tuple[Tally, dict[str, Any]]:
     look_at_whole(tally, source.label_map if source.kind == "records" else None)
     frames = Frames(tally)
     frames.note_repeats()
+    frames.note_near_copies()
     return tally, frames.keys()
 
 
@@ -125,7 +126,7 @@ def _findings(source: FileSource, tally: Tally, keys: dict[str, Any]) -> dict[st
         "notes": [
             {"note": note, "count": len(names), "examples": names[:MOST_EXAMPLES]}
             for note, names in notes.items()
-            if note in _HARMLESS_NOTES
+            if note in HARMLESS_NOTES
         ],
     }
 
@@ -157,7 +158,7 @@ def _problems(tally: Tally, notes: dict[str, list[str]]) -> list[dict[str, Any]]
         *(
             _problem(note, len(names), [Example(None, name) for name in names[:MOST_EXAMPLES]])
             for note, names in notes.items()
-            if note not in _HARMLESS_NOTES
+            if note not in HARMLESS_NOTES
         ),
     ]
 

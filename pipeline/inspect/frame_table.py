@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.copies.search import find_copies
 from ...core.hashing import hash64
 from ...core.model import Clip, Frame, Origin
 from ...core.names import last_number
@@ -73,6 +74,14 @@ class Frames:
                 earlier = self._origin(firsts[alike[row]]).short
                 self._tally.note(f"repeated {column}", self._origin(row), f"the same as in {earlier}")
             self._tally.seen.problems += Counter({f"repeated {column}": len(repeats[MOST_EXAMPLES:])})
+
+    def note_near_copies(self) -> None:
+        """Pictures that differ in their bytes, and are one picture encoded again or resized."""
+        pictures = self._tally.pictures
+        for rows in find_copies([picture.signature for picture in pictures]):
+            first, *others = {pictures[row].digest: pictures[row] for row in sorted(rows, reverse=True)}.values()
+            for other in others:
+                self._tally.note("near-copy", first.origin, f"the same picture as {other.origin.short}")
 
     def keys(self) -> dict[str, Any]:
         """How the default rule, that a name's last number is its frame, would group the frames."""

@@ -4,6 +4,7 @@ import reprlib
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ...core.copies.signature import signature_of
 from ...core.errors import JobError
 from ...core.label_map import LabelMap
 from ...core.model import NO_CLASS, Clip, Frame, Origin
@@ -13,7 +14,7 @@ from ...records.frames import to_features
 from ...records.layout.image_metadata import describe
 from ...stages import checks
 from . import label_quality
-from .tally import Tally
+from .tally import Tally, Thumbnail
 
 _STORED = "A run stores the true value."
 ADVICE = label_quality.ADVICE | {
@@ -33,7 +34,8 @@ ADVICE = label_quality.ADVICE | {
     "feature with several types": "No one parser can read it. Write it with one type, or name it in input.layout.drop.",
     "repeated id": "Evaluation takes these for one image. A run that makes several copies gives each frame a new id.",
     "repeated filename": "Windows reject frames that share a name. If each file is a clip, set window.key_from: file.",
-    "repeated image": "Under different names, the same picture can fall into two splits.",
+    "repeated image": "A job that deals out splits keeps them together. They still count twice in training.",
+    "near-copy": "A job that deals out splits keeps them together. They still count twice in training.",
 }
 _WRONG = {"height": "size", "width": "size", "shape": "size"}
 _OF_THE_DETECTION_API = ("tfod", "tfod_sequence", "context_rcnn")
@@ -62,6 +64,8 @@ def look_at(clip: Clip, empty_boxes: list[str], unmovable: list[str], tally: Tal
         tally.seen.count_contents(frame)
         if not frame.box_count:
             tally.seen.image_classes.update(_image_classes(frame))
+    if len(clip.frames) == 1 and not (still := clip.frames[0]).sequence:  # a video's frames are meant to be alike
+        tally.pictures.append(Thumbnail(origin, still.picture.digest, signature_of(still.picture)))
     for problem, detail in found.items():
         tally.note(problem, origin, detail)
 

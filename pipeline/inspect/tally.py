@@ -16,6 +16,7 @@ from ...records.example import Record
 
 MOST_EXAMPLES = 100  # of each problem
 MOST_KEYS = 5
+MOST_COMPARED = 500_000  # pictures, at a kilobyte each
 TILE = 640  # the side that most detectors are trained at
 _LARGE_SIDE = 1.75 * TILE
 _SMALL_SIDE = 32  # where COCO's small objects end
@@ -24,6 +25,12 @@ _SMALL_SIDE = 32  # where COCO's small objects end
 class Example(NamedTuple):
     origin: Origin | None
     detail: str
+
+
+class Thumbnail(NamedTuple):
+    origin: Origin
+    digest: int
+    signature: bytes
 
 
 @dataclass
@@ -86,6 +93,7 @@ class Tally:
     classes: dict[tuple[int, str], Origin] = field(default_factory=dict)  # where each id and text first go together
     keys: dict[int, tuple[str, str]] = field(default_factory=dict)  # the first few by their hash: the key, and a name
     rows: list[tuple[str, NDArray[Any]]] = field(default_factory=list)  # a file, and a row for each of some frames
+    pictures: list[Thumbnail] = field(default_factory=list)  # of the first stills
     files: set[str] = field(default_factory=set)  # those that hold anything
 
     @property
@@ -125,6 +133,7 @@ class Tally:
         self.ledger.merge(later.ledger)
         self.rows += later.rows
         self.files |= later.files
+        self.pictures += later.pictures[: MOST_COMPARED - len(self.pictures)]
         for key, feature in later.features.items():
             self.features.setdefault(key, FeatureTally()).merge(feature)
         for problem, examples in later.examples.items():

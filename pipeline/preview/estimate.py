@@ -147,5 +147,8 @@ def _bytes_in_time(plan: Plan, sample: Sample) -> float:
 
 
 def _describe(manifest: Manifest, samples: list[Clip], rejects: Sequence[Reject]) -> dict[str, bytes]:
-    comparisons = [Comparison.of(clip, clip.split, f"copy {clip.copy}" if clip.copy else None) for clip in samples]
+    comparisons = [
+        Comparison.of(clip, clip.split, f"copy {clip.copy}" if clip.copy else None, job=manifest.job)
+        for clip in samples
+    ]
     return {_SHOWN: pickle.dumps((gallery("Samples", comparisons, Palette.of(manifest.ledger.classes)), list(rejects)))}

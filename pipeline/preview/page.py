@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ...core.errors import JobError
+from ...core.errors import DataError, JobError
 from ...core.storage.locate import locate
 from ...core.storage.location import Location
 from ..job import Job
@@ -30,7 +30,7 @@ class _Findings:
 
 
 def preview(job: Job, page: Location, run: Run) -> str:
-    """Write the page, and return a summary of it. Raises JobError and DataError as a run would."""
+    """Write the page, and return a summary of it. Raises JobError and DataError where a run would."""
     _check_replaceable(page)
     with tempfile.TemporaryDirectory(prefix="augbeam-preview-") as folder:
         with saying_if_slow(True):
@@ -38,7 +38,10 @@ def preview(job: Job, page: Location, run: Run) -> str:
         sample = take_sample(plan.source)
         findings = _Findings(job, sample, estimate(plan, sample, run))
     page.write(_page(findings))
-    return "\n".join([*_summary(findings), f"Preview: {page}"])
+    summary = "\n".join([*_summary(findings), f"Preview: {page}"])
+    if _will_fail(findings):
+        raise DataError(summary)
+    return summary
 
 
 def _check_replaceable(page: Location) -> None:
@@ -80,12 +83,18 @@ def _figures(findings: _Findings) -> list[tuple[str, str, str]]:
     ]
 
 
+def _will_fail(findings: _Findings) -> bool:
+    """Whether the bad records in the sample alone are more than the whole input may have."""
+    records = findings.estimate.manifest.ledger.records
+    return records.rejected > findings.job.input.rejects_allowed(round(records.read * findings.sample.scale))
+
+
 def _warnings(findings: _Findings) -> Iterator[str]:
     scale, settings, ledger = findings.sample.scale, findings.job.input, findings.estimate.manifest.ledger
     bad, read = ledger.records.rejected, ledger.records.read
     if bad:
         allowed = settings.rejects_allowed(round(read * scale))
-        fails = "will fail" if bad > allowed else "is likely to fail" if bad * scale > allowed else None
+        fails = "will fail" if _will_fail(findings) else "is likely to fail" if bad * scale > allowed else None
         outcome = f"The run {fails}" if fails else "The run will set bad records aside"
         found = f"{bad:,} of {counted(read, 'record')} {'is' if bad == 1 else 'are'} bad"
         yield f"{found}. {outcome}: input.max_rejects is {settings.max_rejects}."

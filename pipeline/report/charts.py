@@ -103,9 +103,9 @@ def settings(job: Mapping[str, Any] | None) -> Content:
     if not job:
         return None
     sections = {
-        name: {key: value for key, value in own.items() if value is not None and (name == "split" or key not in _PATHS)}
+        name: {key: value for key, value in own.items() if value is not None and key not in _PATHS}
         for name, own in job.items()
-        if own
+        if isinstance(own, Mapping)
     }
     text = yaml.safe_dump(sections, sort_keys=False, default_flow_style=None, allow_unicode=True, width=60)
     return section("Settings", tag("pre", text))

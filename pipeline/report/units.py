@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ...core.manifest import Manifest
 
+HARMLESS_NOTES = ("files that are not read", "empty files")  # of all that is noticed in an input
 _LONGEST = 300
 
 

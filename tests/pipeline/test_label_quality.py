@@ -44,3 +44,13 @@ def test_typos(pair):
 def test_names_that_are_both_meant():
     names = ["cat", "car", "boat", "goat", "coat", "class_1", "class_2", "mouse", "house", "bear", "pear", "RBC", "WBC"]
     assert likely_typos(names) == []
+
+
+def test_a_resized_copy_is_reported(tmp_path):
+    scenes = {"a": {"red": (10, 10, 50, 40)}, "b": {"blue": (50, 20, 90, 60)}}
+    for name, objects in scenes.items():
+        (tmp_path / f"{name}.png").write_bytes(kit.encoded(kit.painted(objects)))
+    (tmp_path / "c.jpg").write_bytes(kit.encoded(kit.painted(scenes["a"]).repeat(3, 0).repeat(3, 1), ".jpg"))
+    (problem,) = inspect(InputSettings(path=tmp_path), progress=False)["problems"]
+    assert (problem["problem"], problem["count"]) == ("near-copy", 1)
+    assert problem["examples"][0]["file"] == "c.jpg" and problem["examples"][0]["detail"].endswith("a.png")

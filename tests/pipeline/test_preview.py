@@ -124,7 +124,9 @@ def test_bad_records_are_listed_with_what_the_run_will_do(tmp_path):
     damaged = example("b.png", image=whole[:200] + bytes(500) + whole[700:])
     file = write(tmp_path, [example("a.jpg"), damaged, example("c.jpg"), example("d.jpg")]) / "000.tfrecord"
     file.write_bytes(file.read_bytes()[:-9])
-    page, summary = previewed(tmp_path, job_of(tmp_path, augment=AUGMENT))
+    with pytest.raises(DataError) as raised:
+        previewed(tmp_path, job_of(tmp_path, augment=AUGMENT))
+    page, summary = tmp_path / "preview.html", str(raised.value)
     assert "2 of 4 records are bad. The run will fail" in summary
     assert all(reason in summary and reason in page.read_text() for reason in ("damaged image", "cut-off record"))
     lenient = job_of(tmp_path, {"max_rejects": 2}, augment=AUGMENT)

@@ -43,7 +43,7 @@ def each_frame(edit):
 
 @pytest.mark.parametrize("runner", [FnApiRunner, LocalRunner])
 def test_they_write_what_a_job_file_does(source, tmp_path, runner):
-    shares, recipe = {"train": 0.7, "val": 0.3}, iaa.Rotate((-20, 20))
+    shares, recipe = {"shares": {"train": 0.7, "val": 0.3}, "copies": "ignore"}, iaa.Rotate((-20, 20))
     with beam.Pipeline(runner()) as pipeline:
         clips = pipeline | Read(source, work=tmp_path / "work") | Decode() | Window(size=3) | Split(shares)
         _ = clips | Augment(recipe, copies=2) | Write(tmp_path / "own", shards=2)
