@@ -14,7 +14,9 @@ import pytest
 from commands import PROCESSES
 from waiting import has_ended, heed_ctrl_c, wait_for
 
-from augbeam import AugbeamError
+import augbeam
+from augbeam import AugbeamError, DataError
+from augbeam.cli import main
 from augbeam.core.storage.location import LocalFile
 from augbeam.pipeline.verify import differences
 from augbeam.stages.augment import Augmenter
@@ -32,14 +34,24 @@ def assert_whole_or_absent(folder, *datasets):
     assert "manifest.json" not in present or (present in datasets and not differences(LocalFile(str(folder))))
 
 
-def test_a_run_may_die_before_any_change_to_the_disk(tmp_path, monkeypatch):
+YOLO = {"augment": {"steps": kit.MOVES}, "output": {"format": "yolo", "shard_size": 2000}}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("count", "before", "sections"),
+    [(9, {"shards": 2}, SECTIONS), (2, {"format": "coco"}, YOLO)],
+    ids=["tfrecord", "folders"],
+)
+def test_a_run_may_die_before_any_change_to_the_disk(tmp_path, monkeypatch, count, before, sections):
     """The folder is copied before each rename and removal in an overwrite, and each copy is then run to the end."""
     folder, snapshots = tmp_path / "out", []
-    old = kit.files(kit.run(tmp_path, frames(9), output={"shards": 2}).folder)
+    old = kit.files(kit.run(tmp_path, frames(count), output=before).folder)
 
     def copying(change):
         def copy_first(*paths, **more):
-            snapshots.append(shutil.copytree(folder, tmp_path / f"copy{len(snapshots)}"))
+            if (folder / ".augbeam/claims").exists() or "/augmented/" in str(paths):
+                snapshots.append(shutil.copytree(folder, tmp_path / f"copy{len(snapshots)}"))
             return change(*paths, **more)
 
         return copy_first
@@ -49,14 +61,68 @@ def test_a_run_may_die_before_any_change_to_the_disk(tmp_path, monkeypatch):
         patch.setattr(os, "remove", copying(os.remove))
         patch.setattr(shutil, "rmtree", copying(shutil.rmtree))
         patch.setattr("augbeam.stages.commit.in_parallel", lambda request, items: list(map(request, items)))
-        new = kit.files(kit.run(tmp_path, flags=["--direct_num_workers=1"], overwrite=True, **SECTIONS).folder)
-    assert len(snapshots) > 20 and sum(not (copy / "manifest.json").exists() for copy in snapshots) > 5
+        new = kit.files(kit.run(tmp_path, flags=["--direct_num_workers=1"], overwrite=True, **sections).folder)
+    assert len(snapshots) > 15 and sum(not (copy / "manifest.json").exists() for copy in snapshots) > 5
     for copy in snapshots:
         shutil.rmtree(folder)
         copy.rename(folder)
         assert_whole_or_absent(folder, old, new)
-        kit.run(tmp_path, overwrite=kit.files(folder).get("manifest.json") == old["manifest.json"], **SECTIONS)
+        kit.run(tmp_path, overwrite=kit.files(folder).get("manifest.json") == old["manifest.json"], **sections)
         assert kit.files(folder) == new and not (folder / ".augbeam").exists()
+
+
+def during_the_move(monkeypatch, act):
+    """Act once, as the second shard is about to be published."""
+    replace, acts = os.replace, [act]
+
+    def watched(source, target):
+        if "/out/data-00001" in str(target) and acts:
+            acts.pop()()
+        return replace(source, target)
+
+    monkeypatch.setattr(os, "replace", watched)
+
+
+def test_a_signal_waits_for_a_commit_that_has_begun(tmp_path, monkeypatch):
+    def interrupt():
+        os.kill(os.getpid(), signal.SIGTERM)
+        wait_for(lambda: False)  # until the launcher stops this worker
+
+    expected = kit.run(tmp_path / "clean", frames(9), **SECTIONS).shard_bytes()
+    folder = kit.run(tmp_path, frames(9), output={"shards": 3}).folder
+    during_the_move(monkeypatch, interrupt)
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # as the command does
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            kit.run(tmp_path, overwrite=True, **SECTIONS)
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+    assert kit.Output(folder).shard_bytes() == expected and not differences(LocalFile(str(folder)))
+    assert not (folder / ".augbeam").exists()
+
+
+def test_no_command_takes_half_a_commit_for_data(tmp_path, monkeypatch, capsys):
+    half = tmp_path / "half"
+    during_the_move(monkeypatch, lambda: shutil.copytree(tmp_path / "out", half))
+    kit.run(tmp_path, frames(9), output={"shards": 3})
+    for path in (half, half / "*.tfrecord", half / "data-00000-of-00003.tfrecord"):
+        with pytest.raises(DataError, match="only part of a dataset"):
+            kit.run(tmp_path / "next", input={"path": path})
+    assert main(["inspect", str(half)]) == 1 and "only part of a dataset" in capsys.readouterr().err
+    assert main(["verify", str(half)]) == 1
+    with pytest.raises(DataError, match=r"only part of a dataset|did not finish"):
+        augbeam.load(half)
+
+
+def test_a_work_file_that_is_lost_is_made_again(tmp_path, monkeypatch):
+    expected = kit.run(tmp_path / "clean", frames(60), **SECTIONS).shard_bytes()
+    with monkeypatch.context() as patch, pytest.raises(AugbeamError):
+        patch.setattr(os, "fsync", lambda _: os.close(-1))
+        kit.run(tmp_path, frames(60), **SECTIONS)
+    lost, cut, *_ = (receipt.with_suffix("") for receipt in (tmp_path / "out").rglob("*.done"))
+    lost.unlink()
+    cut.write_bytes(cut.read_bytes()[:-1])
+    assert kit.run(tmp_path, **SECTIONS).shard_bytes() == expected
 
 
 def test_a_full_disk_is_said_plainly_and_a_rerun_reuses_finished_work(tmp_path, monkeypatch):

@@ -9,8 +9,10 @@ import shutil
 import kit
 import numpy as np
 import pytest
+from folder_fixtures import picture, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 import augbeam
 from augbeam import AugbeamError, DataError, JobError
@@ -81,6 +83,28 @@ def test_gzip_holds_the_same_records_and_empty_shards_are_valid(tmp_path, count,
     packed = kit.run(tmp_path / "packed", videos(count), output={"shards": shards, "compression": "gzip"})
     assert packed.shards() == plain.shards() and list(map(gzip.decompress, packed.shard_bytes())) == plain.shard_bytes()
     assert len(packed.shards()) == shards and main(["verify", str(packed.folder)]) == 0
+
+
+def test_tfxio_reads_gzip_shards(tmp_path):
+    import apache_beam as beam
+    from apache_beam.testing.util import assert_that, equal_to
+    from tfx_bsl.public import tfxio
+
+    output = kit.run(tmp_path, videos(1), output={"compression": "gzip"})
+    reader = tfxio.TFExampleRecord(str(output.folder / output.manifest["shards"][0]["file"]))
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        assert_that(pipeline | reader.RawRecordBeamSource(), equal_to(output.shards()[0]))
+
+
+@pytest.mark.parametrize("augment", [None, {"steps": [{"Fliplr": 0.0}]}])
+def test_images_that_tensorflow_cannot_decode_alike_become_png(tmp_path, augment):
+    formats = ("TIFF", "WEBP", "GIF")
+    write(tmp_path / "in", {f"{format}.{format.lower()}": picture(format=format) for format in formats})
+    records = kit.run(tmp_path, augment=augment).records()
+    assert [record["image/format"] for record in records] == [[b"png"]] * 3
+    for record in records:
+        original = Image.open(tmp_path / "in" / record["image/filename"][0].decode()).convert("RGB")
+        assert np.array_equal(kit.pixels_of(record["image/encoded"][0]), original)
 
 
 def test_the_bytes_do_not_depend_on_workers_replays_or_the_folder(tmp_path, monkeypatch):
@@ -191,13 +215,15 @@ def test_verify_finds_any_difference(tmp_path, capsys, words):
     assert main(["verify", str(folder)]) == 1 and words in capsys.readouterr().err
 
 
-def test_a_rerun_changes_nothing_and_a_missing_shard_is_made_again(tmp_path):
+def test_a_rerun_changes_nothing_and_a_missing_or_damaged_shard_is_made_again(tmp_path):
     job = kit.job(tmp_path, videos(2), output={"shards": 2})
     folder = kit.run(tmp_path, output={"shards": 2}).folder
     written, times = kit.files(folder), [path.stat().st_mtime_ns for path in (folder, *folder.iterdir())]
     assert augbeam.run(job, progress=False).was_done
     assert times == [path.stat().st_mtime_ns for path in (folder, *folder.iterdir())]
     (folder / SHARD).unlink()
+    assert not augbeam.run(job, progress=False).was_done and kit.files(folder) == written
+    TAMPERING["checksum"](folder)
     assert not augbeam.run(job, progress=False).was_done and kit.files(folder) == written
 
 
@@ -259,6 +285,16 @@ def test_input_that_changes_during_a_run_is_noticed(tmp_path, monkeypatch, momen
     with pytest.raises(DataError, match=r"a\.tfrecord changed while the job ran"):
         kit.run(tmp_path, videos(2))
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("at_once", [2, 2000], ids=["on workers", "in the commit"])
+def test_an_image_that_is_replaced_after_it_was_read_is_noticed(tmp_path, monkeypatch, at_once):
+    for module in ("stages.commit", "transforms.publish"):
+        monkeypatch.setattr(f"augbeam.{module}.WATCHED_AT_ONCE", at_once)
+    write(tmp_path / "in", dict.fromkeys(f"{name}.jpg" for name in "abcde"))
+    before_first(monkeypatch, "/frames/", lambda: (tmp_path / "in/a.jpg").write_bytes(picture(3)))
+    with pytest.raises(DataError, match=r"a\.jpg changed while the job ran"):
+        kit.run(tmp_path)
 
 
 def test_a_second_run_is_kept_out_of_a_folder_in_use(tmp_path, monkeypatch):
