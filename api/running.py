@@ -21,6 +21,7 @@ from .runners.choose import Runner, choose_runner
 from .runners.failures import explain
 from .sinks.replacing import finish
 from .transforms.lineage import Input
+from .transforms.write import VIDEO_PACKING
 
 _SMALL_INPUT = 32 << 20  # bytes, times the copies; below it, processes gain less than they take to start
 
@@ -63,7 +64,8 @@ def _run(job: Job, runner: Runner, flags: Sequence[str], overwrite: bool, progre
             target.tidy()
             runner.skip()
         else:
-            if runner.is_local and plan.source.size * plan.copies < _SMALL_INPUT:
+            weight = plan.copies * (VIDEO_PACKING if plan.source.is_decoded_in_order else 1)
+            if runner.is_local and plan.source.size * weight < _SMALL_INPUT:
                 runner = choose_runner(flags, small=True)
             if not _execute(plan, runner, progress):
                 return Result(job.output.path, None)

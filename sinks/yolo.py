@@ -17,14 +17,15 @@ from ..core.manifest import File, Manifest
 from ..core.model import TRACK, Frame, Objects
 from ..core.outputs import is_index, read_index
 from ..core.storage.location import Location, in_parallel
-from .base import Slot, stems_of
+from .base import Slot
 from .folder.labels import FormatNotes, are_crowds, attributes_of, have_masks, keypoints_of
 from .folder.outlines import one_polygon
 from .folder.sink import FolderSink, Image
 from .publish import Target
 
 DATA = "data.yaml"
-_ROLES = {"train": "train.*", "val": "val.*|dev|eval.*", "test": "test.*"}
+_ROLES = {"train": "train", "val": "val|dev|eval", "test": "test"}  # how their splits' names begin
+_NO_VAL = "training images that data.yaml also gives as val, for want of a validation split"
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 
 
@@ -78,17 +79,19 @@ class YoloSink(FolderSink):
         stem = image.file.rpartition(".")[0]
         return {f"images/{split}/{image.file}": data, f"labels/{split}/{stem}.txt": image.labels.encode()}
 
+    def describe(self, ledger: Ledger) -> dict[str, Any]:
+        described, records = super().describe(ledger), ledger.records_written
+        roles = self._roles({split: count for split, count in records.items() if split})
+        if roles["val"] == roles["train"]:
+            described["notes"][_NO_VAL] = records.get(roles["val"], records.total())
+        return described
+
     def files(self, manifest: Manifest, target: Target) -> dict[str, Iterable[bytes]]:
         """Without a `path`, Ultralytics finds the folders from the file itself, wherever that is."""
-        stems = stems_of(manifest.shards)
-        roles = {role: next((s for s in stems if re.fullmatch(names, s, re.I)), None) for role, names in _ROLES.items()}
-        spare = sorted(set(stems) - set(roles.values()), key=lambda stem: (-_records(manifest, stem), stem))
-        train = roles["train"] or (spare.pop(0) if spare else stems[0])
-        val = roles["val"] or (spare.pop(0) if spare else train)
-        lines = [f"train: images/{train}", f"val: images/{val}"]
-        if val == train:
+        roles = self._roles({split: totals.records for split, totals in manifest.ledger.splits.items()})
+        lines = [f"{role}: images/{split}" for role, split in roles.items()]
+        if roles["val"] == roles["train"]:
             lines[1] += "  # the training images, so scores will be too high. Give the job a `split` with a val."
-        lines += [f"test: images/{roles['test']}"] if roles["test"] else []
         lines += [_yaml({"names": dict(enumerate(self.classes.values()))}), *self._about_keypoints()]
         return {DATA: ["\n".join([*lines, ""]).encode()]}
 
@@ -96,6 +99,16 @@ class YoloSink(FolderSink):
         counts, files = super().count(folder, entry, manifest), is_index(entry.file) and read_index(folder / entry.file)
         labels = [folder / file.file for file in files or () if file.file.startswith("labels/")]
         return counts + Counter(boxes=sum(in_parallel(lambda file: file.read().count(b"\n"), labels)))
+
+    def _roles(self, records: dict[str, int]) -> dict[str, str]:
+        """The split for each key of data.yaml: by name, else the largest that is left. Ultralytics needs a `val`."""
+        splits = sorted(records, key=lambda split: (-records[split], split)) or [self.settings.name]
+        named = {role: next(filter(re.compile(names, re.I).match, splits), None) for role, names in _ROLES.items()}
+        spare = (split for split in splits if split not in named.values())
+        train = named["train"] or next(spare, splits[0])
+        return {"train": train, "val": named["val"] or next(spare, train)} | (
+            {"test": named["test"]} if named["test"] else {}
+        )
 
     def _boxes(self, objects: Objects, notes: Counter[str]) -> list[str]:
         boxes = [
@@ -134,10 +147,6 @@ class YoloSink(FolderSink):
             yield f"flip_idx: {json.dumps(order)}"
         if names:
             yield _yaml({"kpt_names": {number: list(names) for number in self.numbers.values()}})
-
-
-def _records(manifest: Manifest, split: str) -> int:
-    return sum(shard.records for shard in manifest.shards if shard.split == split)
 
 
 def _yaml(value: Any) -> str:

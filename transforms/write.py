@@ -34,6 +34,7 @@ from .prepare import class_rules, finished
 from .publish import publish
 from .split import splits_of
 
+VIDEO_PACKING = 100  # a video is about so many times smaller than its frames as JPEGs
 _FEWEST_BINS, _MOST_BINS = 8, 8192
 _MOST_BINS_THAT_CARRY, _CARRIED_IN_A_BIN, _CARRIED_AT_ONCE = 1 << 18, 8 << 20, 256
 
@@ -138,7 +139,9 @@ def _placer(stage: Stage, sink: Sink) -> Placer:
     bins = min(stage.input_bytes // stage.part_bytes, _MOST_BINS)
     if carries:
         copies = math.prod(max(one.settings.copies + one.settings.keep_original, 1) for one in augmenters)
-        bins = max(bins, min(stage.input_bytes * copies // _CARRIED_IN_A_BIN, _MOST_BINS_THAT_CARRY))
+        is_video = any(one.source and one.source.is_decoded_in_order for one in stage.all(Input))
+        size = stage.input_bytes * copies * (VIDEO_PACKING if is_video else 1)
+        bins = max(bins, min(size // _CARRIED_IN_A_BIN, _MOST_BINS_THAT_CARRY))
     return Placer(sink, augmenters[-1].settings.seed if augmenters else 0, max(bins, _FEWEST_BINS), carries)
 
 

@@ -1,5 +1,6 @@
 """What labels a dataset has, which decides what each of its files must hold."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -65,16 +66,19 @@ def keypoints_of(objects: Objects, count: int) -> NDArray[np.float64]:
 def attributes_of(objects: Objects) -> dict[str, list[Any]]:
     """The other columns, such as `track` and `difficult`, with their texts decoded."""
     columns = {name: np.asarray(column) for name, column in objects.columns.items() if not name.startswith(_UNDERSTOOD)}
-    return {name: list(map(_plain, column)) for name, column in sorted(columns.items())}
+    return {name: plain(column) for name, column in sorted(columns.items())}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """As JSON can hold it."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biu":
+        return value.tolist()
     if isinstance(value, list | np.ndarray):
-        return list(map(_plain, value))
+        return list(map(plain, value))
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, np.floating):
-        return float(str(value)) if np.isfinite(value) else None  # 0.1 as a float32 stays 0.1
+        return float(str(value)) if math.isfinite(value) else None  # 0.1 as a float32 stays 0.1
     return value.item() if isinstance(value, np.generic) else value
 
 

@@ -25,7 +25,7 @@ from ...records.features import SOURCE_SIZE, TILE_OFFSET, TO_SOURCE
 from ..base import EncodedRecord, ShardName, Sink, Slot
 from ..publish import Target, difference
 from ..record_facts import BoxSetFacts, RecordFacts
-from .labels import FormatNotes, LabelFacts, has_image_class
+from .labels import FormatNotes, LabelFacts, has_image_class, plain
 from .names import EXTENSIONS, extension_of, stem_of
 
 _NO_OBJECTS = Objects(np.empty((0, 4)))
@@ -94,8 +94,10 @@ class FolderSink(Sink):
 
     @cached_property
     def classes(self) -> dict[int, str]:
-        """In the order of their ids."""
-        return dict(sorted((self.label_map or _ONE_CLASS).names.items()))
+        """In the order of their ids. Where a label map has display names, its names are codes, such as /m/01g317."""
+        label_map = self.label_map or _ONE_CLASS
+        shown = {id: label_map.display_names.get(id, name) for id, name in label_map.names.items()}
+        return dict(sorted((shown if len(set(shown.values())) == len(shown) else label_map.names).items()))
 
     @property
     def keypoints(self) -> tuple[tuple[str, ...], int]:
@@ -181,7 +183,7 @@ def images_in(records: Sequence[EncodedRecord]) -> Iterator[Image]:
 def view_of(frame: Frame) -> dict[str, Any]:
     """How a tile or a resized picture lies in its source."""
     found = {name: frame.extras[name] for name in (TILE_OFFSET, SOURCE_SIZE, TO_SOURCE) if name in frame.extras}
-    return {name.partition("/")[2]: [json.loads(str(value)) for value in values] for name, values in found.items()}
+    return {name.partition("/")[2]: plain(values) for name, values in found.items()}
 
 
 def _source(clip: Clip) -> dict[str, Any]:

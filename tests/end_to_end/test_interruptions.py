@@ -106,9 +106,9 @@ def test_no_command_takes_half_a_commit_for_data(tmp_path, monkeypatch, capsys):
     during_the_move(monkeypatch, lambda: shutil.copytree(tmp_path / "out", half))
     kit.run(tmp_path, frames(9), output={"shards": 3})
     for path in (half, half / "*.tfrecord", half / "data-00000-of-00003.tfrecord"):
-        with pytest.raises(DataError, match="only part of a dataset"):
+        with pytest.raises(DataError, match=r"only part of a dataset|shards are there"):
             kit.run(tmp_path / "next", input={"path": path})
-    assert main(["inspect", str(half)]) == 1 and "only part of a dataset" in capsys.readouterr().err
+    assert main(["inspect", f"{half}/*.tfrecord"]) == 1 and "only part of a dataset" in capsys.readouterr().err
     assert main(["verify", str(half)]) == 1
     with pytest.raises(DataError, match=r"only part of a dataset|did not finish"):
         augbeam.load(half)

@@ -51,7 +51,8 @@ def test_small_records_cost_few_requests_and_work_files_go_after_the_manifest(tm
             clips | Write(folder, shards=2)
 
     monkeypatch.setattr("augbeam.transforms.lineage.part_bytes", lambda _: 1 << 20)  # large, as in a large job
-    kit.write(tmp_path / "in/a.tfrecord", [kit.frame(f"{n}.jpg", width=480, height=320, shade=n) for n in range(200)])
+    monkeypatch.setattr("augbeam.transforms.augment._batch_bytes", lambda *_: 1 << 20)
+    kit.write(tmp_path / "in/a.tfrecord", [kit.frame(f"{n}.jpg", shade=n) for n in range(150)])
     write(tmp_path / "out", tmp_path)
     requests = []
     moto.before = lambda request: requests.append((request["REQUEST_METHOD"], request["PATH_INFO"]))
@@ -59,7 +60,7 @@ def test_small_records_cost_few_requests_and_work_files_go_after_the_manifest(tm
     log, written = list(requests), contents(ObjectFile(s3))
     shards = json.loads(written["out/manifest.json"])["shards"]
     assert [written[f"out/{shard['file']}"] for shard in shards] == kit.Output(tmp_path / "out").shard_bytes()
-    assert len(log) < 2000 / 10 and not [name for name in written if name.count("/") > 1]
+    assert len(log) < 1500 / 10 and not [name for name in written if name.count("/") > 1]
     published = max(at for at, (method, path) in enumerate(log) if method == "PUT" and "/out/manifest" in path)
     uploads = [path for method, path in log if method == "PUT"]
     assert len(set(uploads)) == len(uploads) and any(method == "POST" for method, _ in log[published:])

@@ -142,6 +142,20 @@ def test_yolo_boxes_cover_their_objects_in_every_copy(tmp_path):
         kit.assert_boxes_cover_their_colours(data, boxes, [names[row[0]].encode() for row in rows])
 
 
+def test_splits_and_tiles_keep_their_labels_and_come_back_divided(tmp_path):
+    write_coco(tmp_path / "in")
+    sections = {"split": {"train": 0.7, "valid": 0.3}, "tile": {"size": 120}}
+    coco = convert(tmp_path / "in", tmp_path / "coco", "coco", **sections)
+    tiles = [image for split in ("train", "valid") for image in instances(coco.folder, split)["images"]]
+    assert len(tiles) == 12 and all(f"_x{tile['tile_offset'][0]}_y0.jpg" in tile["file_name"] for tile in tiles)
+    assert {(tile["to_source"][2], *tile["source_size"]) for tile in tiles} == {(0, HEIGHT, WIDTH), (40, HEIGHT, WIDTH)}
+    yolo = convert(coco.folder, tmp_path / "yolo", "yolo")
+    data = yaml.safe_load((yolo.folder / "data.yaml").read_text())
+    assert kit.files(yolo.folder / data["train"]) == kit.files(coco.folder / "images/train")
+    assert kit.files(yolo.folder / data["val"]) == kit.files(coco.folder / "images/valid")
+    assert yolo.ledger["boxes"]["written"] == coco.ledger["boxes"]["written"]
+
+
 def test_keypoints_that_trade_places_are_found_from_their_names(tmp_path):
     write_coco(tmp_path / "in", kind="poses")
     data = yaml.safe_load((convert(tmp_path / "in", tmp_path / "out", "yolo").folder / "data.yaml").read_text())
@@ -153,7 +167,8 @@ def test_what_yolo_cannot_hold_is_counted(tmp_path):
     write_coco(tmp_path / "in", kind="polygons", extra=[CROWD, two_parts])
     output = convert(tmp_path / "in", tmp_path / "out", "yolo")
     assert output.ledger["boxes"]["lost"] == {"crowd": 1} and output.ledger["boxes"]["written"] == 19
-    assert [(phrase[:16], count) for phrase, count in output.manifest["notes"].items()] == [("masks with holes", 1)]
+    notes = {phrase[:15]: count for phrase, count in output.manifest["notes"].items()}
+    assert notes == {"masks with hole": 1, "training images": 6}
 
 
 @pytest.mark.parametrize(("task", "lengths", "lost"), [("auto", {5}, {}), ("segment", {7}, {"no mask": 1})])
@@ -162,7 +177,7 @@ def test_boxes_and_polygons_are_never_mixed_in_yolo(tmp_path, task, lengths, los
     output = convert(tmp_path / "in", tmp_path / "out", "yolo", {"task": task})
     assert {len(row) for file in (output.folder / "labels/data").iterdir() for row in lines(file)} == lengths
     assert output.ledger["boxes"]["lost"] == lost
-    assert output.manifest["notes"] == ({} if lost else {"masks left out (see output.task)": 18})
+    assert output.manifest["notes"].get("masks left out (see output.task)") == (None if lost else 18)
 
 
 def test_names_are_distinct_and_safe(tmp_path):

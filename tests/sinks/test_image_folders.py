@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tracemalloc
 
 import kit
 import pytest
@@ -11,6 +12,10 @@ from commands import PROCESSES
 import augbeam
 from augbeam import JobError
 from augbeam.cli import main
+from augbeam.core.settings.output import OutputSettings
+from augbeam.core.storage.location import LocalFile
+from augbeam.sinks.base import sink_for
+from augbeam.sinks.publish import OwnFiles
 
 pytestmark = pytest.mark.slow
 YOLO = {"format": "yolo"}
@@ -98,6 +103,26 @@ def test_an_edited_index_cannot_make_a_job_remove_other_files(out):
         print(json.dumps(entry), file=index)
     kit.run(out.parent, output=YOLO, overwrite=True)
     assert (out.parent / "in/instances.json").exists()
+
+
+def test_the_commit_holds_no_entry_for_each_image(tmp_path):
+    folder, shards, each = LocalFile(str(tmp_path)), 40, 250
+    for shard in range(shards):
+        names = [f"images/data/{shard}_{number}.jpg" for number in range(each)]
+        (folder / f"index/{shard}").write(
+            "\n".join(json.dumps({"file": n, "bytes": 1, "crc32c": ""}) for n in names).encode()
+        )
+        (folder / f"entries/{shard}").write("".join(f'"{n}"\t-1\t"width":9}}\t"area":1}}\n' for n in names).encode())
+    (folder / ".augbeam/claims/old").write(json.dumps([f"index/{shard}" for shard in range(shards)]).encode())
+    sink = sink_for(OutputSettings(path=tmp_path, format="coco"))
+    tracemalloc.start()
+    try:
+        assert names[0] in OwnFiles(folder)
+        lines = sum(part.count(b"\n") for part in sink._document([folder / f"entries/{n}" for n in range(shards)]))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert lines > 2 * shards * each and peak < 50 * shards * each  # a name alone would take more
 
 
 def test_output_is_never_input(out):
