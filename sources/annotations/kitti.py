@@ -18,7 +18,7 @@ class Kitti(Reader):
         for _, words in rows(file.start):
             name, values = _parts(words)
             if name and len(values) in (_NUMBERS, _NUMBERS + 1) and all(map(is_number, values)):
-                return any(number(value.replace(",", "."), "a corner") > 2 for value in values[3:7])
+                return any(float(value.replace(",", ".")) > 2 for value in values[3:7])
         return False
 
     def read(self, file: AnnotationFile) -> Document:

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import yaml
 
-from ...core.errors import JobError
-from ...core.label_map import MAX_BYTES
+from ...core.errors import DataError, JobError
 from ...core.storage.location import FileInfo, Location
 from ...core.text import decode_text
 from ..patterns import in_order, visible
 from ..stated_splits import split_named
-from .find_labels import common_folder
+from .find_labels import common_folder, entries_of
 from .match_images import is_image_name
 
 
@@ -26,8 +25,12 @@ def is_data_yaml(name: str) -> bool:
 
 
 def entries(source: Location) -> list[Entry]:
-    """Call this once the file has been read as a class list, which reports faults in its YAML."""
-    top = yaml.load(decode_text(source.read()[:MAX_BYTES], source), yaml.BaseLoader)
+    """Call this once the file has been read as a class list, which checks its size and form."""
+    try:
+        top = yaml.load(decode_text(source.read(), source), yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise DataError(f"{source}, line {line}: {error.problem}. Correct the YAML.") from None
     top = {key.strip().lower(): value for key, value in top.items()}
     base = top["path"] if isinstance(top.get("path"), str) else ""
     return [
@@ -77,7 +80,7 @@ def _resolve(home: Location, base: str, text: str) -> Location | None:
     endings = [home / "/".join(parts[start:]) for start in range(len(parts))]
     stated = [_join(_join(home, base), text), _join(home, text)]
     tries = endings[:1] + stated + endings[1:] if text.startswith("..") else stated + endings
-    return next((place for place in tries if place.info() or place.walk()), None)
+    return next((place for place in tries if place.info() or entries_of(place)), None)
 
 
 def _join(folder: Location, path: str) -> Location:

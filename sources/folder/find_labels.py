@@ -122,7 +122,7 @@ class Surroundings:
 
     def __init__(self, root: Location) -> None:
         self.root = root
-        self.entries = functools.cache(_entries)
+        self.entries = functools.cache(entries_of)
 
     @functools.cached_property
     def _files(self) -> list[FileInfo]:
@@ -279,7 +279,7 @@ def _and_two_above(folder: Location) -> list[Location]:
     )
 
 
-def _entries(folder: Location) -> list[Location]:
+def entries_of(folder: Location) -> list[Location]:
     return _matching(folder, "*")
 
 
