@@ -4,7 +4,7 @@ import weakref
 from collections import OrderedDict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from ..augment.settings import AugmentSettings
 from ..core.errors import BadRecord, DataError, JobError, suggestion
@@ -74,7 +74,7 @@ class Moves(NamedTuple):
 @dataclass(frozen=True)
 class Augmenter:
     settings: AugmentSettings
-    recipe: Any  # a Recipe, or None
+    recipe: "Recipe | None"
     jpeg_quality: int = 95
     splits: frozenset[str] | None = None  # those that are augmented; None for all
     overlap: int = 0  # frames that a window shares with the next
@@ -190,8 +190,10 @@ class Augmenter:
             ledger.of(Refusals).note(one.origin, fault if one.origin[:2] == frame.origin[:2] else beside)
 
 
-def training_splits(splits: Sequence[str], named: Collection[str] | None, key: str) -> frozenset[str] | None:
-    """Those that are augmented and filtered; None for everything. `key` is the setting that would name them."""
+def training_splits(
+    splits: Sequence[str], named: Collection[str] | None, key: str = "augment.splits"
+) -> frozenset[str] | None:
+    """Those that are augmented and filtered; None for everything."""
     for name in named or ():
         if name not in splits:
             known = f"The splits are {', '.join(splits)}." if splits else "This job has no splits: remove the setting."

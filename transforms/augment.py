@@ -10,6 +10,7 @@ from typing import Any, Self
 import apache_beam as beam
 
 from ..augment.settings import AugmentSettings
+from ..core.errors import JobError
 from ..core.ledger import Ledger
 from ..core.model import Clip
 from ..core.progress import Phase, Progress
@@ -39,7 +40,7 @@ class Unrendered:
 
 
 class _Counted:
-    pass
+    """Noted by a stage that counts what it is given, so that later ones do not."""
 
 
 class Augment(beam.PTransform[Any, Any]):
@@ -82,8 +83,7 @@ class Augment(beam.PTransform[Any, Any]):
 
         def check(ledger: Any) -> Any:
             counts = ledger.of(ClipCounts).by_split
-            moves: Any = Moves(pickle.loads(packed).recipe, is_reshaped)
-            check_input(ledger, inputs, cuts_windows, moves)
+            check_input(ledger, inputs, cuts_windows, Moves(pickle.loads(packed).recipe, is_reshaped))
             check_splits(ledger, wanted, counts)
             rules.decide(ledger)
             progress.report(Phase.AUGMENTING, planned=counts.total() if step == 1 else 0)
@@ -109,12 +109,15 @@ def counter_for(stage: Stage) -> Callable[[Clip, Ledger], None]:
 def _in_place(augmenter: Augmenter, stage: Stage) -> Augmenter:
     """With what the stages before it tell."""
     inputs, shapes = [one.settings for one in stage.all(Input)], stage.all(Sized)
-    splits = augmenter.splits
+    splits, names = augmenter.splits, splits_of(stage)
+    if splits is None and (splits := training_splits(names, augmenter.settings.splits)) == frozenset():
+        raise JobError(
+            f"augment: none of the splits ({', '.join(names)}) is for training, so nothing would be augmented. "
+            f"Under `augment`, write `splits: [{names[0]}]`, or remove the section."
+        )
     return replace(
         augmenter,
-        splits=training_splits(splits_of(stage), augmenter.settings.splits, "augment.splits")
-        if splits is None
-        else splits,
+        splits=splits,
         overlap=max((window.overlap for window in stage.all(WindowSettings)), default=0),
         check_images=any(settings.check_images for settings in inputs),
         resize=shapes[-1] if shapes and isinstance(shapes[-1], ResizeSettings) else None,

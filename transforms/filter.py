@@ -53,7 +53,7 @@ class Filter(beam.PTransform[Any, Any]):
         if max_empty == 1:
             splits = None
             return stage.finish(stage.apply("Sift", clips, InBatches(stage.work, sift), gives=Clip))
-        splits = training_splits(splits_of(stage), augment.splits if augment else None, "filter.max_empty")
+        splits = training_splits(splits_of(stage), augment.splits if augment else None)
         ranked = stage.apply("Sift", clips, InBatches(stage.work, sift), gives=Element)
         limits = beam.pvalue.AsSingleton(stage.total("Empty") | "Decide" >> beam.Map(decide))
         return stage.finish(stage.apply("Drop", ranked, _DropEmpty(stage.work, are_copies), limits, gives=Clip))
