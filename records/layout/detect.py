@@ -22,6 +22,8 @@ from .spatial_names import sounds_spatial
 #   steps     a feature list of images           stack     several images in one bytes list
 #   numbered  features named 0/image, 1/image...
 Form = Literal["example", "rows", "steps", "stack", "numbered"]
+# The Object Detection API's labels of a whole image. By chance, there may be as many as there are boxes.
+_OF_THE_WHOLE = re.compile(r"image/(class/\w+|(neg|not_exhaustive)_category_ids)")
 ONE_IMAGE_FORMS = ("example", "rows")
 
 
@@ -133,6 +135,7 @@ def find_layout(signature: Signature, wanted: LayoutMapping | str) -> Layout:
     derived = roles_of({n: of for n, of in kinds.items() if n not in claimed and n not in pictured}, mapping.raw)
     derived |= {n: side for n, side in sides_of_layers(layers).items() if n in kinds and n not in claimed}
     unclaimed = [n for n in kinds if n not in claimed and (n not in derived or n.endswith("depth"))]  # or a depth map
+    has_classes = bool(box_sets) and (box_sets[0].label in kinds or box_sets[0].text in kinds)
     filenames = (n for pattern in _FILENAMES for n in kinds if pattern.fullmatch(n) and kinds[n] == "bytes")
     return Layout(
         name="mapping" if mapping.image or mapping.boxes else name,
@@ -145,7 +148,11 @@ def find_layout(signature: Signature, wanted: LayoutMapping | str) -> Layout:
         derived=derived,
         required=required,
         spatial=tuple(n for n in unclaimed if n in pictured or sounds_spatial(n, kinds)),
-        unclaimed=tuple(n for n in unclaimed if not any(n in box_set.lists for box_set in box_sets)),
+        unclaimed=tuple(
+            n
+            for n in unclaimed
+            if not any(n in one.lists for one in box_sets) and not (has_classes and _OF_THE_WHOLE.fullmatch(n))
+        ),
         kept=kept,
     )
 

@@ -3,6 +3,7 @@
 import os
 
 import kit
+import photographs
 import pytest
 from folder_fixtures import voc, write
 
@@ -61,7 +62,8 @@ def test_an_output_that_cannot_be_made(two_folders):
 @pytest.mark.parametrize("window", [None, {}])
 def test_versions_of_a_roboflow_image_share_a_split(tmp_path, window):
     names = [f"{source}_1_jpg.rf.{ord(source) * 7919 + n:032x}.jpg" for source in "abcdefghijkl" for n in range(4)]
-    output = kit.run(tmp_path, kit.named(names), split={"train": 0.5, "val": 0.5}, window=window)
+    records = [photographs.record(name, photographs.scene(name)) for name in names]
+    output = kit.run(tmp_path, records, split={"train": 0.5, "val": 0.5}, window=window)
     train, val = ({record["image/filename"][0][0] for record in output.records(split)} for split in ("train", "val"))
     assert not train & val
 
