@@ -96,6 +96,7 @@ def _check_format(folder: Location, manifest: Manifest) -> None:
 
 
 def _check_split(path: str, split: str | None, splits: list[str]) -> None:
+    splits = sorted(splits, key=lambda name: (name != "train", name))
     if split is None and splits:
         raise JobError(f"{path} has the splits {splits}. Name one, as in split={splits[0]!r}.")
     if split is not None and not splits:
@@ -126,7 +127,7 @@ def _record_files(paths: list[str], split: str | None) -> list[FileInfo]:
     refuse_half_published(files)
     check_numbered_sets(files, [_locate(path).path for path in paths])
     splits = stated_splits(files, [named[file] for file in files])
-    names = sorted(set(filter(None, splits)), key=lambda name: (name != "train", name))
+    names = list(set(filter(None, splits)))
     if split is _ALL or (split is None and len(set(splits)) == 1):
         return files
     wanted = split if split is None or split in names else split_named(split) or split

@@ -323,7 +323,8 @@ def test_a_whole_images_class_may_be_text_or_several(tmp_path):
 def test_public_sets_give_every_frame_and_box_that_was_written(tmp_path, name):
     folder, _, pattern = name.partition("/")
     output = kit.run(tmp_path, input={"path": str(public(folder) / pattern)})
-    batches = loaded(output, batch_size=8, size=(16, 16), masks=name == "tfod-masks")
+    options = {"batch_size": 8, "size": (16, 16), "masks": name == "tfod-masks"}
+    batches = [one for split in output.ledger["splits"] or [None] for one in loaded(output, split=split, **options)]
     frames = sum(one["frame_mask"].sum() if "frame_mask" in one else len(one["image"]) for one in batches)
     assert frames == output.ledger["frames"]["written"] > 0
     assert sum(one["box_mask"].sum() for one in batches if "boxes" in one) == output.ledger["boxes"]["written"]

@@ -21,8 +21,11 @@ def names_in(dataset):
 def with_splits(tmp_path_factory):
     return kit.run(
         tmp_path_factory.mktemp("splits"),
-        kit.named(f"{number}.jpg" for number in range(40)),
-        split={"train": 0.7, "val": 0.3},
+        [
+            kit.frame(f"{number}.jpg", {"red": (number, 5, number + 20, 60 - number)}, shade=6 * number)
+            for number in range(40)
+        ],
+        split={"shares": {"train": 0.7, "val": 0.3}, "by": "image"},
         output={"shards": 3, "compression": "gzip"},
     )
 
