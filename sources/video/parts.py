@@ -15,7 +15,7 @@ from ...core.model import Clip, Origin
 from ...core.settings.input import InputSettings
 from ...core.storage.location import FileInfo, Location
 from ...core.values import ints
-from ..annotations.model import Annotation, Shape
+from ..annotations.model import Annotation
 from ..annotations.tracks import Tracks
 from ..base import Part
 from ..folder.clean_labels import Cleaner
@@ -164,7 +164,7 @@ class VideoFile(Part):
             Kept(at + tracks.first, int(times[at]), next(pictures, None), own.get(at) or blanks[at in tracks.covered])
             for at in kept
         ]
-        left_out = [(reasons[at], own[at].shapes if at in own else ()) for at in span if reasons[at]]
+        left_out = [(reasons[at], own.get(at)) for at in span if reasons[at]]
         start, stop = (self.size * at // len(times) for at in (span.start, span.stop))
         is_a_head = index is not None and not index.is_whole
         return Stretch(self.setup, self.file, self.place + start, stop - start, frames, left_out, fault, is_a_head)
@@ -177,7 +177,7 @@ class Stretch(Part):
     place: int
     size: int
     frames: list[Kept]
-    left_out: Sequence[tuple[str, Sequence[Shape]]]  # for each other frame, why, and its shapes
+    left_out: list[tuple[str, Annotation | None]]  # for each other frame, why, and its labels
     fault: BadRecord  # of the frames that are lost
     is_a_head: bool = False
 
@@ -188,12 +188,14 @@ class Stretch(Part):
     def read(self, ledger: Ledger) -> Iterator[Clip]:
         setup = self.setup
         cleaner = Cleaner(setup.label_map or LabelMap({}), defaultdict(list))
-        for reason, shapes in self.left_out:
+        for reason, unused in self.left_out:
+            shapes = unused.in_full().shapes if unused else ()
             _leave_out(ledger, reason, 1, [shape.name for shape in shapes if not shape.ignore])
         for order, (number, time, picture, annotation) in enumerate(self.frames):
             name = f"{setup.stem}_{number:06}.jpg"
             # The frames of a stretch get places close together, so that one worker decodes them all.
             origin = Origin(setup.name, number, root=setup.root, place=self.place + order)
+            annotation = annotation.in_full()
             annotation = annotation._replace(
                 shapes=tuple(annotation.shapes),
                 facts=(*annotation.facts, (TIMESTAMP, time)),
