@@ -37,6 +37,7 @@ _COLUMNS = (
 _FRAME, _TRACK, _FLAG, _CLASS, _VISIBILITY, _LINE = 0, 1, 6, 7, 8, 9
 _FORM = "Write `frame,id,left,top,width,height`, and then `flag,class,visibility` if you have them."
 _TRUTH = re.compile(r"(?i)(?<![a-z])(gt|ground_?truth)(?![a-z])")
+_EMPTY_CELL = re.compile(r"(?<=[,;]) {0,9}(?=[,;][,; ]{0,20}[-\d.])")
 _CHALLENGE = re.compile(r"MOT(16|17|20)-\d\d")
 _CHALLENGE_CLASSES = (
     *("pedestrian", "person on vehicle", "car", "bicycle", "motorbike", "non motorized vehicle", "static person"),
@@ -165,7 +166,8 @@ def _is_whole(word: str) -> bool:
 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
     """Without any title or header."""
-    return itertools.dropwhile(lambda row: sum(map(is_number, row[1])) < 3, rows(text.replace('"', "")))
+    marked = _EMPTY_CELL.sub("?", text.replace('"', ""))  # or the later values would move up a column
+    return itertools.dropwhile(lambda row: sum(map(is_number, row[1])) < 3, rows(marked))
 
 
 def _table(text: str, source: Location) -> tuple[Table, dict[int, str]]:

@@ -107,5 +107,7 @@ def _refuse_unused(unread: list[Candidate], videos: Sequence[FileInfo], root: Lo
             f"No annotations for the videos in {root} were found ({asked}). Those that are read are MOT, CVAT for "
             "video, and exports whose images are named frame_000000 and so on. Check input.annotations."
         )
+    for file in (each.file for each in unread if not each.file.size and each.stem.lower() == "annotations"):
+        raise JobError(f"{file.location} is empty. Export the labels again. {_GO_WITHOUT}")
     stand_ins = [video.location.parent / f"{video.location.name.rpartition('.')[0]}.jpg" for video in videos]
     refuse_unread(unread, ImageIndex(stand_ins, root, ()), has_classes=False)

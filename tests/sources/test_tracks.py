@@ -157,6 +157,12 @@ def test_a_wrong_line_costs_only_its_frame(tmp_path):
     assert ["line 2: top is 'nan'" in ledger.rejects[0].detail, "line 4" in ledger.rejects[1].detail] == [True, True]
 
 
+def test_an_empty_column_does_not_move_the_others(tmp_path):
+    ledger = Ledger()
+    assert not corners(read_frames(mot(tmp_path, "1,,4,4,8,8,1,1,1\n2,,4,4,8,8,1,1,1"), ledger))
+    assert "the track id is '?'" in ledger.rejects[0].detail
+
+
 def test_keyframes_are_interpolated_and_outside_hides_a_track(tmp_path):
     text = cvat_tracks({1: box_at(1), 4: box_at(4), 5: None, 7: box_at(7)}, stop=9)
     frames = read_frames(cvat(tmp_path, text))
@@ -234,6 +240,7 @@ def test_datumaros_samples():
 JUNK = st.sampled_from(["", "-1", "0", "1e308", "nan", "9" * 30, "99999", "0.5", ",", "\n", '"', "<", "x", "\0", "٣"])
 
 
+@pytest.mark.slow
 @settings(max_examples=150, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(st.booleans(), st.lists(st.tuples(st.integers(0, 400), JUNK), min_size=1, max_size=3))
 def test_any_change_to_a_value_gives_boxes_inside_or_a_message(tmp_path_factory, is_mot, changes):

@@ -202,6 +202,7 @@ STOPS = {
         write_coco(at / "clip.json", {0: "frame_000000"}),
     ),
     "have no object": lambda at: write_mot(at / "gt/gt.txt", []),
+    "annotations.xml is empty": lambda at: write_text(at / "annotations.xml", ""),
     "seems to label": lambda at: write_text(at / "clip.json", '{"frames": [{"bbox": [1, 2, 3, 4]}]}'),
 }
 
@@ -236,6 +237,7 @@ def test_a_set_of_images_with_a_video_of_it_stays_a_set_of_images(folder):
     assert len(read_frames(folder)) == 2
 
 
+@pytest.mark.slow
 def test_windows_carry_right_boxes_tracks_and_times_through_a_recipe(folder):
     write_mot(folder / "gt/gt.txt", range(40))
     (folder / "gt/labels.txt").write_text("red\n")
@@ -255,6 +257,7 @@ def test_windows_carry_right_boxes_tracks_and_times_through_a_recipe(folder):
     assert sorted(starts) == [0, 0, 12, 12, 24, 24]
 
 
+@pytest.mark.slow
 def test_stills_without_a_recipe_are_jpegs_of_the_right_frames(folder):
     write_mot(folder / "gt/gt.txt", range(40))
     records = kit.run(folder.parent).records()
@@ -269,16 +272,18 @@ def damage(path, packet):
     path.write_bytes(data)
 
 
+@pytest.mark.slow
 def test_a_damaged_frame_stops_the_job_or_is_set_aside_with_those_that_need_it(folder):
     damage(folder / "clip.mp4", 12)  # a keyframe
     with pytest.raises(DataError, match=r"(?s)clip.mp4: damaged video: frame \d+ does not decode.*max_rejects"):
-        kit.run(folder.parent, augment={"steps": kit.MOVES})
+        kit.run(folder.parent)
     output = kit.run(folder.parent, input={"max_rejects": 12}, window={"size": 4})
     numbers = [[number_in(kit.pixels_of(data)) for (data,) in one["image/encoded"]] for one in output.records()]
     assert sorted(numbers) == [list(range(start, start + 4)) for start in (0, 4, 8, 24, 28, 32, 36)]
     assert [one["record"] for one in output.reasons()] == list(range(12, 24))
 
 
+@pytest.mark.slow
 def test_what_a_cut_video_loses_counts_against_max_rejects(folder):
     write_mot(folder / "gt/gt.txt", range(40))
     path = folder / "clip.mp4"
