@@ -10,6 +10,7 @@ import yaml
 
 from ...core.ledger import Ledger
 from ...core.settings.input import InputSettings
+from ...core.settings.split import training_split
 from ...core.settings.layout import LayoutMapping
 from ...records.layout.detect import ONE_IMAGE_FORMS, without_step
 from ...records.layout.find_boxes import CLASS_NAME, USUAL_PREFIXES
@@ -19,19 +20,21 @@ from ...stages.input_facts import InputFacts
 from .tally import TILE, Seen, Tally
 
 _WINDOW = 3
+_NO_TRAINING = "# No split is for training. Write `merge_splits: true` under `input` and a `split`, or set augment.splits."
 
 
 def job_text(settings: InputSettings, tally: Tally, keys: Mapping[str, Any], reasons: Mapping[str, str]) -> str:
     """`reasons` are the remarks for those of the settings that the user did not write."""
     ledger = tally.ledger
     window = list(_window(ledger, keys))
+    augment, splits = list(_augment(tally, can_move=not ledger.of(InputFacts).unmovable)), tally.seen.frames_by_split
     lines = [
         *_input(settings, ledger, reasons),
         *_layout(settings.layout, tally, reasons.get("layout"), is_cut=window[:1] == ["window:"]),
         *_splits(tally),
         *_sizes(tally, can_move=not ledger.of(InputFacts).unmovable),
         *window,
-        *_augment(tally, can_move=not ledger.of(InputFacts).unmovable),
+        *(augment if not splits or training_split(splits) else [_NO_TRAINING, *(f"# {line}" for line in augment)]),
         "output:",
         f"  path: {_unused_name(settings)}",
     ]
@@ -63,6 +66,8 @@ def _layout(layout: LayoutMapping | str, tally: Tally, guessed: str | None, is_c
     if "label" not in mapping and len(labels := list(filter(CLASS_NAME.fullmatch, per_object))) == 1:
         mapping["label"] = per_object.pop(per_object.index(labels[0]))
     added = {"per_object": per_object, "keep": sorted(ledger.of(InputFacts).uncuttable) if is_cut else []}
+    if any(tally.seen.problems[problem] for problem in ("one id with several texts", "one text with several ids")):
+        added["drop"], guessed = sorted(tally.seen.id_features), guessed or "the ids disagree, so the names decide"
     mapping |= {key: [*mapping.get(key, ()), *names] for key, names in added.items() if names}
     unmovable = sorted(ledger.of(InputFacts).unmovable)
     if mapping or unmovable:
@@ -95,7 +100,7 @@ def _to_fill_in(names: list[str], tally: Tally) -> Iterator[str]:
 
 def _splits(tally: Tally) -> Iterator[str]:
     if tally.seen.frames_by_split:
-        yield "# The input's own splits are kept, and only train is augmented."
+        yield "# The input's own splits are kept."
     else:
         yield "# split: {train: 0.8, val: 0.2}  # keeps each video, and the copies of a picture, in one split"
 

@@ -123,6 +123,8 @@ def _class_faults(frame: Frame, origin: Origin, tally: Tally) -> Iterator[tuple[
         return
     for pair in zip(objects.class_ids, objects.class_names, strict=False):
         tally.classes.setdefault(pair, origin)
+    if frame.form and objects.class_ids and objects.class_names:
+        tally.seen.id_features[frame.form.layout.box_sets[0].label] += 1
     if frame.form and frame.form.layout.name in _OF_THE_DETECTION_API:
         box_set = frame.form.layout.box_sets[0]
         if 0 in objects.class_ids:

@@ -68,6 +68,7 @@ class Seen(Counts):
     boxes_by_split: Counter[tuple[str, str]] = counter()  # and by class
     sequences: Counter[str] = counter()  # frames of each that the data names
     tracks: Counter[tuple[str | None, int]] = counter()  # boxes, by sequence and track
+    id_features: Counter[str] = counter()  # those that hold the ids of boxes which also have names
     small_in_large: int = 0  # boxes that would be small if their large picture were shrunk for a trainer
 
     def count_contents(self, frame: Frame) -> None:

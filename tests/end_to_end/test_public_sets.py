@@ -77,7 +77,7 @@ def findings_of(name):
 
 def run_drafted(findings, folder):
     job = yaml.safe_load(findings["job"])
-    job["augment"]["copies"], job["output"]["path"] = 1, str(folder)
+    job.get("augment", {})["copies"], job["output"]["path"] = 1, str(folder)
     job.pop("tile", None)  # which has a test of its own
     return kit.Output(augbeam.run(job, progress=False).output)
 
