@@ -144,7 +144,7 @@ def test_yolo_boxes_cover_their_objects_in_every_copy(tmp_path):
 
 def test_splits_and_tiles_keep_their_labels_and_come_back_divided(tmp_path):
     write_coco(tmp_path / "in")
-    sections = {"split": {"train": 0.7, "valid": 0.3}, "tile": {"size": 120}}
+    sections = {"split": {"shares": {"train": 0.7, "valid": 0.3}, "copies": "ignore"}, "tile": {"size": 120}}
     coco = convert(tmp_path / "in", tmp_path / "coco", "coco", **sections)
     tiles = [image for split in ("train", "valid") for image in instances(coco.folder, split)["images"]]
     assert len(tiles) == 12 and all(f"_x{tile['tile_offset'][0]}_y0.jpg" in tile["file_name"] for tile in tiles)

@@ -62,7 +62,7 @@ def test_large_images_are_copied_from_the_input_with_no_work_file_between(tmp_pa
     work, labels = [], "out/.augbeam/*/*/frames/*"
     before_first(monkeypatch, "/staged/", lambda: work.extend(path.stat().st_size for path in tmp_path.glob(labels)))
     output = kit.run(tmp_path, [kit.sequence({}, lists)] if as_sequence else examples, window=window)
-    assert 0 < sum(work) < 40 * 3000
+    assert 0 < sum(work) < sum(map(len, images.values())) / 10
     written = {}
     for record in output.records():
         for data, name, digest in zip(*(np.ravel(np.array(record[key], object)) for key in lists), strict=True):
@@ -134,7 +134,11 @@ def test_splits_are_by_key_stable_and_only_the_first_is_augmented(tmp_path):
     def keys(output, split):
         return {window[0].split("_")[0] for window in output.windows(split)}
 
-    job = {"window": {"size": 3}, "augment": COPIES, "split": {"train": 0.8, "val": 0.2}}
+    job = {
+        "window": {"size": 3},
+        "augment": COPIES,
+        "split": {"shares": {"train": 0.8, "val": 0.2}, "copies": "ignore"},
+    }
     output, grown = (kit.run(tmp_path / str(count), videos(count, 30), **job) for count in (20, 21))
     train, val = keys(output, "train"), keys(output, "val")
     assert not train & val and len(train | val) == 20 and 2 <= len(val) <= 7
@@ -149,13 +153,15 @@ def test_splits_are_by_key_stable_and_only_the_first_is_augmented(tmp_path):
 
 
 def test_records_can_be_keyed_for_a_split_without_being_windowed(tmp_path):
-    output = kit.run(tmp_path, videos(20), window={}, split={"train": "80%", "val": "20%"})
+    output = kit.run(
+        tmp_path, videos(20), window={}, split={"shares": {"train": "80%", "val": "20%"}, "copies": "ignore"}
+    )
     train, val = ({r["image/filename"][0].split(b"_")[0] for r in output.records(split)} for split in ("train", "val"))
     assert val and not train & val and len(output.records()) == 120
 
 
 def test_an_empty_split_is_an_error_that_says_why(tmp_path):
-    with pytest.raises(JobError, match=r"would be empty.*1 key "):
+    with pytest.raises(JobError, match=r"would be empty.*only 1 such group"):
         kit.run(tmp_path, videos(1), window={"size": 3}, split={"train": 0.8, "val": 0.2})
     assert not (tmp_path / "out").exists()
 

@@ -24,7 +24,12 @@ PYTHON = HERE.parents[1] / ".venv-trainers/bin/python"
 def test_it_finds_every_label_with_no_warning_and_trains(tmp_path, kind, model):
     write_coco(tmp_path / "in", 10, kind)
     augment = {"steps": kit.MOVES, "keep_original": True}
-    output = kit.run(tmp_path, split={"train": 0.6, "val": 0.4}, augment=augment, output={"format": "yolo"})
+    output = kit.run(
+        tmp_path,
+        split={"shares": {"train": 0.6, "val": 0.4}, "copies": "ignore"},
+        augment=augment,
+        output={"format": "yolo"},
+    )
     moved = output.folder.rename(tmp_path / "moved")
     (config := tmp_path / "config/Ultralytics").mkdir(parents=True)
     for font in ("Arial.ttf", "Arial.Unicode.ttf"):  # it downloads those that it lacks, though nothing is drawn
