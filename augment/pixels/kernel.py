@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # LLVM is loaded only by a job that needs it
     from .simd import Function, Value
 
 _LANES = 16  # pixels that are worked on together
+_ROWS_AHEAD = 8
 _FRACTION = 15  # bits of a coordinate that lie after the point
 _FAR = 40_000 << _FRACTION  # outside any picture, yet with room to spare in 32 bits
 
@@ -80,8 +81,10 @@ def _compile(cpu: str | None) -> _Kernel:
     lanes_x, lanes_y = (((lanes * step) >> (32 - _FRACTION)).astype(32) for step in (a, d))
     with code.loop(result_height) as row, code.loop(result_width, _LANES) as start:
         column = start.at_most(result_width - _LANES)  # the last block of a row overlaps the one before it
-        x, y = lanes_x + _narrowed(a * column + b * row + c), lanes_y + _narrowed(d * column + e * row + f)
-        values = source.sample(x, y).view(8)
+        x, y = a * column + b * row + c, d * column + e * row + f
+        # The processor does not foresee reads at a slant, and would spend half its time waiting on a large picture.
+        (address + ((y + e * _ROWS_AHEAD) >> 32) * stride + ((x + b * _ROWS_AHEAD) >> 32) * 3).prefetch()
+        values = source.sample(lanes_x + _narrowed(x), lanes_y + _narrowed(y)).view(8)
         if applies_tables:
             values = _look_up(code, values, quarters)
         (result + (row * result_width + column) * 3).store(values.take([n for n in range(4 * _LANES) if n % 4 < 3]))
@@ -134,6 +137,7 @@ class _Source(NamedTuple):
 
 
 def _narrowed(coordinate: Value) -> Value:
+    """From 64 bits to 32."""
     return ((coordinate + (1 << (31 - _FRACTION))) >> (32 - _FRACTION)).at_least(-_FAR).at_most(_FAR).astype(32)
 
 

@@ -87,6 +87,11 @@ class Value:
     def store(self, value: "Value") -> None:
         self.builder.store(value.raw, self._pointer(), align=1)
 
+    def prefetch(self) -> None:
+        """Start loading it into the cache. Any address is safe."""
+        hints = [_type(32)(hint) for hint in (0, 3, 1)]  # for reading, into every level, as data
+        _call(self.builder, "llvm.prefetch.p0", ir.VoidType(), [self._pointer(), *hints])
+
     def gather(self, offsets: "Value", bits: int) -> "Value":
         """One value from each of these offsets, in bytes."""
         result = _type(bits, offsets._lanes)(None)
@@ -139,9 +144,7 @@ class Function:
     def intrinsic(self, name: str, *arguments: Value) -> Value:
         """An instruction of this processor's own, whose result has the type of its first argument."""
         raw = [argument.raw for argument in arguments]
-        signature = ir.FunctionType(raw[0].type, [each.type for each in raw])
-        declared = self._module.globals.get(name) or ir.Function(self._module, signature, name)
-        return Value(self._builder, self._builder.call(declared, raw))
+        return Value(self._builder, _call(self._builder, name, raw[0].type, raw))
 
     @contextlib.contextmanager
     def loop(self, stop: Value, step: int = 1) -> Iterator[Value]:
@@ -185,6 +188,11 @@ class Function:
         compiled = signature(engine.get_function_address("kernel"))
         vars(compiled)["engine"] = engine  # which owns the machine code
         return compiled
+
+
+def _call(builder: Any, name: str, result: Any, arguments: Sequence[Any]) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(builder.module.globals.get(name) or ir.Function(builder.module, signature, name), arguments)
 
 
 def _type(bits: int, lanes: int = 0) -> Any:

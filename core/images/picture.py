@@ -1,6 +1,5 @@
 """One image, held as a place in a file, as bytes or as pixels, and converted only when another form is asked for."""
 
-import copy
 import functools
 import hashlib
 from collections.abc import Callable
@@ -131,7 +130,8 @@ class Picture:
 
     def stored_at(self, blob: Blob | None) -> Self:
         """A copy without decoded pixels, whose bytes are stored at `blob`."""
-        picture = copy.copy(self)
+        picture = object.__new__(type(self))
+        vars(picture).update(self.__getstate__())
         picture.blob, picture._data = blob, self._data if blob or not self.blob else self.data
         return picture
 
@@ -188,7 +188,7 @@ class Picture:
         """The bytes it came from where they will do; else JPEG if they were JPEG, and otherwise PNG."""
         if self._info and self._turn == 1 and self._info.format in _WIDELY_READ:
             return self.data if self._info.orientation == 1 else codec.without_orientation(self.data)
-        if self.lossy and self.channels in (1, 3):
+        if self._becomes_jpeg:
             import simplejpeg
 
             space, sampling = ("GRAY", "Gray") if self.channels == 1 else ("RGB", "420")
@@ -199,9 +199,19 @@ class Picture:
         """As upright JPEG, PNG or BMP, which every decoder reads alike. It is this picture if it is so already."""
         if self._info and self._info.orientation == 1 and self._info.format in _WIDELY_READ:
             return self
-        picture = (Picture.from_layer if self._palette else Picture.from_bytes)(self.encode(jpeg_quality))
+        data, is_new = self.encode(jpeg_quality), not self.is_encoded
+        info = (
+            codec.ImageInfo("jpeg", self.height, self.width, self.channels, 8, 1)
+            if is_new and self._becomes_jpeg
+            else None
+        )
+        picture = Picture.from_layer(data) if self._palette else Picture.from_bytes(data, info=info)
         picture.is_checked = self.is_checked
         return picture
+
+    @property
+    def _becomes_jpeg(self) -> bool:
+        return self.lossy and self.channels in (1, 3)
 
 
 def _turned(pixels: Pixels, orientation: int) -> Pixels:
