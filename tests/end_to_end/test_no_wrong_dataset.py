@@ -160,8 +160,8 @@ def check(output, images, is_kept):
             assert [(one.group, one.step) for one in own] == [(own[0].group, own[0].step + n) for n in range(len(own))]
             written += own
     assert sorted(written) == sorted(images)
-    listed = re.findall(r'name: "(\w+)"\s+id: (\d+)', (output.folder / "label_map.pbtxt").read_text())
-    assert meanings <= {(int(id), name) for name, id in listed}
+    listed = re.findall(r'id: (\d+)\s+name: "(\w+)"', (output.folder / "label_map.pbtxt").read_text())
+    assert meanings <= {(int(id), name) for id, name in listed}
     assert len(meanings) == len(dict(meanings)) == len({name for _, name in meanings})
     leaked = sum(len(own) > 1 for own in splits.values())
     assert leaked == (output.manifest["split"]["leaks"]["frames"] if is_kept else 0)
