@@ -117,7 +117,7 @@ def _count(stream: list[SlottedFrame], runs: list[list[SlottedFrame]], counts: W
         counts.merge(WindowCounts(names=[name] * is_alone))
     elif not settings.has_a_rule and refs[0].sequence is None and stream[0].slot == last_number(name):
         counts.alone[BY_NAME] += is_alone
-        counts.count_guessed([ref.name or "" for ref in refs])
+        counts.count_guessed(refs)
     if len(set(map(_format, refs))) > 1:
         counts.alone[BY_FORMAT] += sum(len(run) == 1 for run in runs)
 

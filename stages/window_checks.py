@@ -1,22 +1,38 @@
 """Whether the windows bear out the keys that they were cut by, and what to write if they do not."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
-from ..core.errors import JobError
+from ..core.copies.signature import signature_of
+from ..core.errors import BadRecord, JobError
+from ..core.hashing import hash64
 from ..core.ledger import Ledger, Tally, counter
 from ..core.model import Clip
 from ..core.names import Reading, readings
-from .frame_store import is_stored, refs_of
+from .frame_store import FrameRef, StoredFrames, is_stored, refs_of
+from .split.videos import show_one_scene
 
 BY_NAME, BY_PATTERN, BY_FORMAT = "name", "pattern", "format"  # what may leave a frame alone in its window
 LAST_NUMBER = r"(?P<key>.*?)(?P<frame>\d+)(?P<stream>\D*)$"
 _DECIMAL = r"(?P<key>.*?)(?P<frame>\d+(?:\.\d+)?)(?:\.[A-Za-z]\w*)?$"
+_TIME = r"(?P<key>.*)(?P<frame>\d\d[-:_]\d\d[-:_]\d\d(?:\.\d+)?)"
 _EXAMPLES = 300
 _FEWEST = 3  # frames; fewer prove nothing
+_SERIES = 6  # that are looked at, for each number in the names
+
+
+class Probe(NamedTuple):
+    """A frame, in the series that it would belong to if one of the numbers in its name were the frame's."""
+
+    place: int  # of that number, from the end
+    series: int  # a hash of the rest of the name, so that every run keeps the same few
+    number: float
+    name: str
+    ref: FrameRef
 
 
 @dataclass
@@ -29,11 +45,15 @@ class WindowCounts(Tally):
     cameras: int = 0  # frames whose last number looks like a camera's
     names: list[str] = field(default_factory=list)  # the first few of all those
     divided: list[str] = field(default_factory=list)  # keys whose frames were dealt to several splits
+    probes: list[Probe] = field(default_factory=list)
 
-    def count_guessed(self, names: Sequence[str]) -> None:
+    def count_guessed(self, refs: Sequence[FrameRef]) -> None:
         """For one sequence whose key is what comes before the last number in its names."""
+        names = [ref.name or "" for ref in refs]
         if not (own := readings(names[0])):
             return
+        if len(own) > 1:
+            self.merge(type(self)(probes=[probe for ref in refs[:2] for probe in _probes(ref)]))
         if len(own) > 1 and _is_a_camera(own):
             self.cameras += len(names)
         elif re.fullmatch(r"\d+\.\d+", own[0].digits):
@@ -47,13 +67,56 @@ class WindowCounts(Tally):
         super().merge(other)
         if len(self.names) > 2 * _EXAMPLES:
             self.names = sorted(self.names)[:_EXAMPLES]
+        if len(self.probes) > _EXAMPLES:
+            self.probes = [probe for pairs in _pairs(self.probes).values() for pair in pairs for probe in pair]
         self.divided = sorted(self.divided)[:1]
         return self
 
 
 def _is_a_camera(own: list[Reading]) -> bool:
+    is_called_frame = [bool(re.search(r"frame[-_ ]?$", one.before[-6:], re.IGNORECASE)) for one in own]
+    if any(is_called_frame):
+        return not is_called_frame[0] and "/" not in own[is_called_frame.index(True)].after
     is_a_label = len(own[0].digits) == 1 and not own[0].stands_alone
     return is_a_label and any(one.stands_alone and len(one.digits) > 1 for one in own[1:])
+
+
+def _probes(ref: FrameRef) -> Iterator[Probe]:
+    for place, one in enumerate(readings(name := ref.name or "")):
+        yield Probe(place, hash64(ascii((one.before, one.after))), one.number, name, ref)
+
+
+def _pairs(probes: list[Probe]) -> dict[int, list[list[Probe]]]:
+    """For each place, the first two frames of a few series."""
+    pairs: dict[int, list[list[Probe]]] = {}
+    in_order = sorted(probes, key=lambda probe: (*probe[:4], probe.ref.origin[:2]))
+    for (place, _), series in itertools.groupby(in_order, lambda probe: probe[:2]):
+        if len(own := pairs.setdefault(place, [])) < _SERIES:
+            own.append(list(series)[:2])
+    return pairs
+
+
+def _check_scenes(probes: list[Probe]) -> None:
+    """Stop if the pixels say that another number in the names is the frame's, and that the last is not."""
+    pairs = {place: [pair for pair in own if pair[1:]] for place, own in _pairs(probes).items()}
+    others = [place for place, own in pairs.items() if place and len(own) > 1]
+    if not others or not pairs[0] or any(map(_is_one_scene, pairs[0])):
+        return
+    for place in others:
+        if all(map(_is_one_scene, pairs[place])):
+            (first, second), name = pairs[0][0], pairs[place][0][0].name
+            raise JobError(
+                f"window: {first.name!r} and {second.name!r} show different scenes, so the last number in the names is "
+                f"not the frame's. Under `window`, write\n  key: '{_pattern(readings(name)[place], place)}'\n"
+                f"or, if it is the frame's,\n  key: '{LAST_NUMBER}'"
+            )
+
+
+def _is_one_scene(pair: list[Probe]) -> bool:
+    try:
+        return show_one_scene(*(signature_of(frame.picture) for frame in StoredFrames([one.ref for one in pair])))
+    except BadRecord:  # a later stage says so, with the frame's name
+        return False
 
 
 def check_windows(ledger: Ledger) -> None:
@@ -77,9 +140,10 @@ def check_windows(ledger: Ledger) -> None:
         )
     if is_most(counts.cameras, counts.frames):
         raise JobError(
-            f"window: the last number in names like {names[0]!r} seems to be a camera's, and not the frame's. "
+            f"window: the last number in names like {names[0]!r} does not seem to be the frame's. "
             f"{_proposal(names, least_place=1)}\nor, if it is the frame's,\n  key: '{LAST_NUMBER}'"
         )
+    _check_scenes(counts.probes)
     if counts.alone[BY_PATTERN] == counts.windows >= _FEWEST:
         raise JobError(
             "window.key: every window would have one frame, since no two frames have the same key. The group `key` "
@@ -112,10 +176,10 @@ def _proposal(names: list[str], least_place: int = 0) -> str:
 
 def _pattern(reading: Reading, place: int) -> str:
     if not place:
-        return LAST_NUMBER
+        return LAST_NUMBER if reading.digits.isdigit() else _TIME if reading.digits[2:3] in tuple("-:_") else _DECIMAL
+    if reading.key != reading.before:  # what names the video comes after the number
+        return r"(?P<frame>\d+)(?P<key>[^/]*)$"
     after = r"\d+".join(map(re.escape, re.split(r"\d+", reading.after))).replace("'", "''")
-    if reading.key != reading.before:
-        return rf"(?P<frame>\d+)(?P<key>{after})"
     return rf"(?P<key>.*)(?<!\d)(?P<frame>\d+)(?P<stream>{after})"
 
 

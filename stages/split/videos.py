@@ -122,6 +122,10 @@ def _compare(smalls: Sequence[bytes], apart: int, at_once: int = 4096) -> tuple[
     return np.concatenate(distances), np.concatenate(scenes)
 
 
+def show_one_scene(signature: bytes, other: bytes) -> bool:
+    return bool(_compare([halved(signature), halved(other)], 1)[1][0])
+
+
 def _usual_distance(probes: Pixels, others: Pixels) -> float:
     distances = np.sort(np.abs(probes[:, None] - others).mean(axis=2), axis=1)
     return float(np.median(distances[:, int(_USUAL * len(others))]))

@@ -4,12 +4,17 @@ import re
 
 import kit
 import pytest
+from photographs import videos
 from public_data import public
 
 from augbeam import JobError
 
 THREES = {"size": 3}
 SECONDS = ["0", "0.2", "0.466667", "0.8", "1", "1.2", "1.533333", "1.8", "10"]
+
+
+def proposed(error):
+    return re.search(r"^  key: '(.*)'$", str(error.value), re.MULTILINE)[1].replace("''", "'")
 
 
 @pytest.mark.parametrize(
@@ -20,6 +25,7 @@ SECONDS = ["0", "0.2", "0.466667", "0.8", "1", "1.2", "1.533333", "1.8", "10"]
         [[f"{video}.mp4#t={time}.png" for time in SECONDS] for video in ("dock", "gate")],
         [[f"take_{video}_{n}_640x480.jpg" for n in range(8, 14)] for video in range(3)],
         [[f"frame{n}_take2.jpg" for n in range(6)]],
+        [[f"gate_2024-05-01_12-{n:02}-30.jpg" for n in range(7, 13)]],
         [[f"it's {n} (1).jpg" for n in range(6)]],
     ],
     ids=lambda sequences: sequences[0][1],
@@ -28,9 +34,15 @@ def test_a_wrong_guess_stops_and_proposes_the_key_that_works(tmp_path, sequences
     with pytest.raises(JobError, match="window") as error:
         kit.run(tmp_path, kit.named(name for names in sequences for name in reversed(names)), window=THREES)
     assert not (tmp_path / "out").exists()
-    key = re.search(r"^  key: '(.*)'$", str(error.value), re.MULTILINE)[1].replace("''", "'")
     expected = [names[start : start + 3] for names in sequences for start in range(0, len(names), 3)]
-    assert kit.run(tmp_path, window=THREES | {"key": key}).windows() == sorted(expected)
+    assert kit.run(tmp_path, window=THREES | {"key": proposed(error)}).windows() == sorted(expected)
+
+
+def test_the_pixels_tell_when_the_last_number_is_the_videos(tmp_path):
+    with pytest.raises(JobError, match="show different scenes") as error:
+        kit.run(tmp_path, videos(5, name="{frame}_drive_{video:02}.jpg"), window=THREES)
+    windows = kit.run(tmp_path, window=THREES | {"key": proposed(error)}).windows()
+    assert windows == sorted([f"{n + step}_drive_{v:02}.jpg" for step in range(3)] for v in range(5) for n in (0, 3))
 
 
 def test_seconds_become_timestamps_in_microseconds(tmp_path):
