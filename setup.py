@@ -51,6 +51,7 @@ setup(
             "gcp-storage-emulator>=2026.7.19",
             "hypothesis",
             "imagecorruptions-imaug",  # for the imgcorruptlike steps
+            "jsonschema",
             "moto[s3]",
             "mypy",
             "packaging",

@@ -14,6 +14,24 @@ from .core.errors import AugbeamError, DataError, JobError
 if TYPE_CHECKING:
     from .pipeline.job import Job
 
+_TO_START = """to start:
+  augbeam inspect DATA       says what you have, and ends with a job file: save that as job.yaml
+  augbeam preview job.yaml   shows pictures and estimates, in seconds
+  augbeam run job.yaml       writes the dataset, and a report
+
+a job file:
+  input: data
+  split: {train: 0.8, val: 0.2}
+  resize: 640
+  augment:
+    copies: 2
+    steps:
+      - Fliplr: 0.5
+      - Affine: {rotate: [-10, 10]}
+  output: {path: out, format: yolo}   # or coco; tfrecord is the default
+
+docs/job-file.md has every setting."""
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments, flags = _parser().parse_known_args(_spelt_out(sys.argv[1:] if argv is None else argv))
@@ -36,7 +54,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "augbeam", description="Prepare detection and video training data.", allow_abbrev=False
+        "augbeam",
+        description="Prepare detection and video training data, from TFRecords, image folders or videos.",
+        epilog=_TO_START,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -56,7 +78,9 @@ def _parser() -> argparse.ArgumentParser:
     run = command("run", _run, "run a job", epilog=beam)
     takes_job(run)
     run.add_argument("--overwrite", nargs="?", const="true", default="false", help="replace another job's output")
-    inspect = command("inspect", _inspect, "say what is in these records or images, and what is wrong with them")
+    inspect = command(
+        "inspect", _inspect, "say what is in these records, images or videos, and what is wrong with them"
+    )
     inspect.add_argument("paths", nargs="+", metavar="PATH", help="files, folders or globs; or a job file")
     inspect.add_argument("--json", action="store_true", help="print the findings as JSON")
     inspect.add_argument("--annotations", metavar="PATH", help="as input.annotations in a job file")

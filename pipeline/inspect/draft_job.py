@@ -10,8 +10,8 @@ import yaml
 
 from ...core.ledger import Ledger
 from ...core.settings.input import InputSettings
-from ...core.settings.split import training_split
 from ...core.settings.layout import LayoutMapping
+from ...core.settings.split import training_split
 from ...records.layout.detect import ONE_IMAGE_FORMS, without_step
 from ...records.layout.find_boxes import CLASS_NAME, USUAL_PREFIXES
 from ...records.layout.spatial_names import boxes_draft
@@ -20,7 +20,9 @@ from ...stages.input_facts import InputFacts
 from .tally import TILE, Seen, Tally
 
 _WINDOW = 3
-_NO_TRAINING = "# No split is for training. Write `merge_splits: true` under `input` and a `split`, or set augment.splits."
+_NO_TRAINING = (
+    "# No split is for training. Write `merge_splits: true` under `input` and a `split`, or set augment.splits."
+)
 
 
 def job_text(settings: InputSettings, tally: Tally, keys: Mapping[str, Any], reasons: Mapping[str, str]) -> str:

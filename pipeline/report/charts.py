@@ -1,5 +1,6 @@
 """The parts of a page that the report and the preview share, drawn from a ledger's accounts."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -25,6 +26,18 @@ def legend() -> Markup:
     return tag("p.legend", tag("span", tag("i.before"), "before"), tag("span", tag("i.after"), "after"))
 
 
+def under_new_names(counts: Mapping[str, ClassTotals], job: Mapping[str, Any] | None) -> dict[str, ClassTotals]:
+    """The ledger has what was read under the input's names, and what was written under those of `classes.rename`."""
+    names = ((job or {}).get("classes") or {}).get("rename") or {}
+    merged: dict[str, ClassTotals] = defaultdict(ClassTotals)
+    for name, own in counts.items():
+        source = merged[names.get(name, name)]
+        source.read, source.dropped = source.read + own.read, dict(Counter(source.dropped) + Counter(own.dropped))
+        if own.written or own.lost:
+            merged[name].written, merged[name].lost = own.written, own.lost
+    return {name: own for name, own in merged.items() if own != ClassTotals()}
+
+
 def classes(counts: Mapping[str, ClassTotals], palette: Palette, note: str | None = None) -> Content:
     if not counts:
         return None
@@ -48,7 +61,9 @@ def classes(counts: Mapping[str, ClassTotals], palette: Palette, note: str | Non
     if rest:
         totals = (sum(column) for column in list(zip(*rest, strict=True))[1:])
         cells.append((tag("span.note", f"{len(rest):,} more"), *totals, None))
-    vanished = [name for name, read, _, written in rows if read and not written]
+    vanished = [
+        name for name, read, _, written in rows if read and not written and "class dropped" not in counts[name].dropped
+    ]
     return section(
         "Boxes per class",
         legend(),

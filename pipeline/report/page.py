@@ -1,5 +1,6 @@
 """report.html: what a finished job did. It is made on a worker, from the manifest, in the job's last step."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...core.ledger import Reject
@@ -8,7 +9,7 @@ from ...core.model import Clip
 from . import charts, splits
 from .gallery import Comparison, Palette, gallery
 from .html import Content, document, section, table, tag, tiles
-from .units import counted, dimensions, share, size, written_as
+from .units import counted, dimensions, size, written_as
 
 _SAMPLES_ON_TOP = 2
 _FREE_PIXELS = 30_000_000  # what the report of any job may decode
@@ -17,7 +18,8 @@ _SHARE_OF_THE_JOB = 0.1  # and a longer job's may decode this share of the frame
 
 def describe(manifest: Manifest, samples: list[Clip], rejects: Sequence[Reject]) -> dict[str, bytes]:
     ledger, inputs = manifest.ledger, manifest.inputs
-    palette = Palette.of(ledger.classes)
+    classes = charts.under_new_names(ledger.classes, manifest.job)
+    palette = Palette.of(classes)
     comparisons = list(_comparisons(manifest, samples))
     notes = ((phrase, note.count, note.examples) for phrase, note in inputs.notes.items())
     page = document(
@@ -33,7 +35,7 @@ def describe(manifest: Manifest, samples: list[Clip], rejects: Sequence[Reject])
             splits.classes(manifest.by_split, palette),
             splits.box_sides(manifest.by_split),
             charts.box_sizes(ledger.box_sizes),
-            charts.classes(ledger.classes, palette),
+            charts.classes(classes, palette),
             _shards(manifest.shards) if manifest.output_format == "tfrecord" else None,
             charts.input_notes(notes),
             charts.settings(manifest.job),
@@ -68,13 +70,14 @@ def _lead(manifest: Manifest) -> str:
 
 def _headline(manifest: Manifest) -> Content:
     ledger, shards = manifest.ledger, manifest.shards
-    boxes, lost = ledger.boxes, sum(ledger.boxes.lost.values())
+    gone = Counter(ledger.boxes.dropped) + Counter(ledger.boxes.lost)
+    why = f"{'most ' * (len(gone) > 1)}as {gone.most_common(1)[0][0]}" if gone else "none"
     return tiles(
         *(
             (f"{unit.title()} written", f"{totals.written:,}", f"from {totals.read:,} read")
             for unit, totals in (("records", ledger.records), ("frames", ledger.frames), ("boxes", ledger.boxes))
         ),
-        ("Boxes dropped", share(lost, boxes.copied), f"{lost:,} of {boxes.copied:,}"),
+        ("Boxes left out", f"{gone.total():,}", why),
         ("Bad records", f"{ledger.records.rejected:,}", "set aside" if ledger.rejects else "none found"),
         ("Output", size(sum(shard.size for shard in shards)), written_as(manifest)),
     )
