@@ -142,19 +142,22 @@ class Mot(Reader):
         """Each sequence's own labels.txt names its classes; else a list near them does."""
         every = [each for each in (*documents, *lists.other_splits()) if isinstance(each, _File)]
         first = int(not any(0 in each.ids(only_objects=True) for each in every if not each.labels))
-        for each in (each for each in every if not each.labels):
-            if not each.labels and (listed := lists.for_numbers()):
+        unlisted = [each for each in every if not each.labels]
+        listed, unnamed = lists.for_numbers() if unlisted else None, set[str]()
+        for each in unlisted:
+            if listed:
                 each.labels = tuple(listed.names.values())
             elif _CHALLENGE.match(each.title or each.source.parent.parent.name):
                 each.labels = _CHALLENGE_CLASSES
             each.name_classes(each.labels, first)
-            each.notes["classes without a name"] = [] if each.labels else sorted(each.class_names())
+            unnamed |= set() if each.labels else each.class_names()
             for at, annotation in enumerate(each.annotations):  # of a folder's images, which have their shapes already
                 if isinstance(annotation.shapes, tuple) and annotation.shapes:
                     own = each.table[
                         slice(*np.searchsorted(each.table[:, _FRAME], (annotation.frame or 0) + np.arange(2)))
                     ]
                     each.annotations[at] = annotation._replace(shapes=tuple(Rows(own.tobytes(), each.names)))
+        documents[0].notes["classes without a name"] = sorted(unnamed)
         if len(orders := {each.labels for each in every}) == 1 and (order := orders.pop()):
             return LabelMap.numbering(order)
         return lists.for_names({name for each in every for name in each.class_names()})

@@ -48,6 +48,8 @@ class _Decoder:
         self._container: Container | None = None
         self._packets: Iterator[Packet[Any]] = iter(())
         self._position = -1  # of the last packet read
+        self._start: Packet[Any] | None = None  # the keyframe that decoding began at
+        self._start_tag = 0
         self._forget()
 
     def __del__(self) -> None:
@@ -114,7 +116,7 @@ class _Decoder:
     def _find(self, keyframe: Keyframe, may_be_past: bool) -> bool:
         for packet in self._packets:
             if packet.pos == keyframe.position and self._tag(packet) == keyframe.tag:
-                self._next, self._first = packet, keyframe.tag
+                self._start, self._start_tag = packet, keyframe.tag
                 return True
             if may_be_past and (packet.pos or 0) > keyframe.position:
                 break
@@ -155,18 +157,18 @@ class _Decoder:
         if not self._damaged or keyframe.tag not in self._fed:
             return False
         span = range(self._fed[keyframe.tag], self._fed.get(tag, self._count) + 1)
-        leading = (lambda one: False) if self.video.by_position else (lambda one: one < keyframe.tag)
-        return any(self._fed.get(one, -1) in span and not leading(one) for one in self._damaged)
+        own = (one for one in self._damaged if self.video.by_position or one >= keyframe.tag)  # not those shown before
+        return any(self._fed.get(one, -1) in span for one in own)
 
     def _feed(self, address: Address, ends: bool) -> None:
         assert self._container
         container, tag = self._container, None
-        packet = None if ends else next(self._packets, None) if self._count else self._next
+        packet = None if ends else next(self._packets, None) if self._count else self._start
         if packet is None:
             self._has_ended, self._position = True, self.video.file.size
         else:
             tag, self._position = self._tag(packet), packet.pos or 0
-            if not self.video.by_position and tag < self._first and not packet.is_discard:
+            if not self.video.by_position and tag < self._start_tag and not packet.is_discard:
                 return  # it needs frames from before the keyframe
             if not packet.is_discard or tag not in self._fed:
                 self._fed[tag] = self._count

@@ -127,6 +127,8 @@ class VideoFile(Part):
         if last >= count:
             numbered = f"{tracks.first} to {count - 1 + tracks.first:,}"
             raise tracks.no_such_frame(last + tracks.first, f"{video} has {count:,} frames, numbered {numbered}")
+        if tracks.is_a_task and tracks.covered[-1] > count:
+            raise tracks.no_such_frame(tracks.covered[-1], f"{video} has {count:,} frames")
         if tracks.length not in (None, count):
             raise DataError(
                 f"The seqinfo.ini of {tracks.source} gives {tracks.length:,} frames, but {video} has {count:,}. The "

@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import struct
 
 import av
 import cv2
@@ -95,6 +96,22 @@ def test_frame_n_is_the_nth_that_a_player_shows_in_any_order_of_asking(tmp_path,
 def test_times_count_from_the_first_frame(tmp_path, kind):
     times = index_of(VIDEOS[kind](tmp_path)).times.tolist()
     assert times == [40_000 * tick for tick in (UNEVEN if "variable" in kind else range(len(times)))]
+
+
+@pytest.mark.parametrize("stretches", [[(3, 9), (20, 34)], [(2, 6), (8, 16)], [(24, 36), (0, 12)], [(0, 14), (5, 14)]])
+def test_an_edit_list_may_leave_out_reorder_and_repeat_frames(tmp_path, stretches):
+    path = write_video(tmp_path / "a.mp4", muxer={"movie_timescale": "1000"})
+    data = bytearray(path.read_bytes())
+    at = data.rindex(b"elst") + 8
+    (delay,) = struct.unpack_from(">i", data, at + 8)
+    edits = b"".join(struct.pack(">IiI", 40 * (end - start), delay + 512 * start, 1 << 16) for start, end in stretches)
+    data[at : at + 16] = struct.pack(">I", 2) + edits
+    for box in (b"elst", b"edts", b"trak", b"moov"):  # each grows by one entry
+        struct.pack_into(">I", data, start := data.rindex(box) - 4, struct.unpack_from(">I", data, start)[0] + 12)
+    path.write_bytes(data)
+    shown = [number for start, end in stretches for number in range(start, end)]
+    assert list(map(number_in, played(path))) == shown and readable(path) == (shown, 0)
+    assert [number_in(picture.pixels) for picture in pictures(path)[::-1]] == shown[::-1]
 
 
 @pytest.mark.parametrize("every", [1, 3, 20])

@@ -203,6 +203,7 @@ STOPS = {
     ),
     "have no object": lambda at: write_mot(at / "gt/gt.txt", []),
     "annotations.xml is empty": lambda at: write_text(at / "annotations.xml", ""),
+    "frame 79, but": lambda at: write_text(at / "clip.xml", cvat_tracks({0: box_at(0), 1: None}, stop=79)),
     "seems to label": lambda at: write_text(at / "clip.json", '{"frames": [{"bbox": [1, 2, 3, 4]}]}'),
 }
 
