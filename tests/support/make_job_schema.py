@@ -32,7 +32,7 @@ _SHORT_FORMS = {
 
 
 class _AsUsersWriteIt(GenerateJsonSchema):
-    """A setting that is converted before it is checked also takes one value for a list, and a percentage for a share."""
+    """A setting that is converted before it is checked takes one value for a list, and a percentage for a share."""
 
     def function_before_schema(self, schema):
         inner = super().function_before_schema(schema)
