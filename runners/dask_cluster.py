@@ -28,6 +28,7 @@ from .harness import Bundle, Harness, Written
 
 PARTITIONS_PER_THREAD = 8
 CONNECT_SECONDS = 30
+CHECKPOINT_BYTES = 8 << 20  # under the size at which Dask warns of a large graph
 
 
 class DaskJobRunner(Runner):
@@ -103,7 +104,7 @@ class _BagRunner(StageRunner):
 
     def run_portable_pipeline(self, pipeline: Any, options: PipelineOptions) -> PipelineResult:
         try:
-            self._client.compute(_submit(fuse(pipeline), self._client, self._partitions).count()).result()
+            _run(fuse(pipeline), self._client, self._partitions)
         except distributed.KilledWorker as error:
             raise AugbeamError("Dask's workers kept dying at one task. Give each of them more memory.") from error
         except (concurrent.futures.CancelledError, distributed.comm.CommClosedError) as error:
@@ -111,12 +112,11 @@ class _BagRunner(StageRunner):
         return PipelineResult(PipelineState.DONE)
 
 
-def _submit(stages: Sequence[Stage], client: Any, partitions: int) -> Any:
-    """A bag that waits for every stage. Each is persisted, or Dask's optimizer would copy it into its readers."""
+def _run(stages: Sequence[Stage], client: Any, partitions: int) -> None:
+    """One stage at a time. Each is persisted, or Dask's optimizer would copy it into each of its readers."""
     bags: Any = dask.bag
     buffers = collections.defaultdict(list, {IMPULSE: [bags.from_sequence([IMPULSE_ELEMENT])]})
-    ends = []
-    for stage in stages:
+    for done, stage in enumerate(stages, 1):
         bag = bags.concat(buffers[stage.input])
         if stage.grouping:
             # A Dask shuffle is as wide as its input. Empty partitions widen it; cutting one by position would lose
@@ -128,11 +128,23 @@ def _submit(stages: Sequence[Stage], client: Any, partitions: int) -> Any:
         names = list(stage.side_buffers)
         sides = [client.persist(bags.concat(buffers[name]).reduction(list, _joined)) for name in names]
         bag = client.persist(bag.map_partitions(_process, stage, names, *sides))
+        client.compute(bag.count()).result()
         for name in set(stage.outputs.values()):
-            buffers[name].append(bag.map_partitions(_pieces_for, name))
-        if not stage.outputs:
-            ends.append(bag)
-    return bags.concat(ends)
+            buffers[name].append(_checkpointed(bag.map_partitions(_pieces_for, name), client, partitions))
+        for name in buffers.keys() - {name for later in stages[done:] for name in (later.input, *later.side_buffers)}:
+            del buffers[name]
+
+
+def _checkpointed(pieces: Any, client: Any, partitions: int) -> Any:
+    """A small result is copied into the graph, where no worker's loss can take it.
+
+    Dask makes a lost result again from all the stages before it. In the commit, whose results are small, those stages
+    would look for work files that have been deleted.
+    """
+    if client.compute(pieces.map(len).sum()).result() > CHECKPOINT_BYTES:
+        return pieces
+    bags: Any = dask.bag
+    return bags.from_sequence(client.compute(pieces).result(), npartitions=partitions)
 
 
 def _grouped(groups: Iterable[tuple[object, list[tuple[object, bytes]]]], stage: Stage) -> Bundle:

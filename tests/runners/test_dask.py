@@ -88,13 +88,13 @@ def test_the_job_gives_the_same_bytes_on_s3(cluster, sample_job, expected, s3, m
     assert dataset(job.parent / "out") == expected
 
 
-@pytest.mark.parametrize("once_there_is", ["augmented/*/*.done", "staged/data-*"])
+@pytest.mark.parametrize("once_there_is", ["**/augmented/*/*.done", "**/staged/data-*", "data-*"])
 def test_and_the_same_with_a_worker_killed(once_there_is, cluster, sample_job, expected, tmp_path):
     (life := tmp_path / "life").touch()
 
     class Killer(distributed.WorkerPlugin):
         def transition(self, key, start, finish, **_):
-            if finish == "executing" and list(tmp_path.glob(f"out/.augbeam/**/{once_there_is}")):
+            if finish == "executing" and list(tmp_path.glob(f"out/{once_there_is}")):
                 with contextlib.suppress(FileNotFoundError):
                     life.unlink()
                     os.kill(os.getpid(), signal.SIGKILL)

@@ -25,7 +25,8 @@ SLOW = pytest.mark.slow
 )
 def run(request):
     if request.param == "dask":
-        with dask_cluster() as cluster:
+        with dask_cluster() as cluster, pytest.MonkeyPatch.context() as patch:
+            patch.setattr("augbeam.runners.dask_cluster.CHECKPOINT_BYTES", 100)  # so that both ways are used
             yield choose_runner([*cluster.flags, "--dask_npartitions=3"]).run
         return
     runner = LocalRunner(2, processes=request.param == "processes")
