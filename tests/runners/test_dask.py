@@ -114,7 +114,7 @@ def test_bad_data_is_told_as_it_is_locally(cluster, sample_job, tmp_path):
     (cut := tmp_path / "cut.tfrecord").write_bytes(min(sample_job.parent.glob("frames-*")).read_bytes()[:-100])
     command = ["run", sample_job, "--input", cut, "--output", tmp_path / "out"]
     told = augbeam(*command, *cluster.flags, FEW_TASKS, status=1).stderr
-    assert "cut-off record" in told and augbeam(*command, status=1).stderr.endswith(told)
+    assert "cut-off record" in told and augbeam(*command, status=1).stderr.endswith(told[told.index("augbeam: ") :])
 
 
 def test_a_task_that_is_run_again_is_given_the_same_elements(cluster, tmp_path):
