@@ -13,7 +13,7 @@ from ..images.picture import Picture
 
 SIDE = 32
 Signatures = NDArray[np.uint8]  # one in each row
-Grey = tuple[NDArray[np.float32], float, float]  # with its height and width, which may end within its last pixels
+Grey = tuple[NDArray[Any], float, float]  # with its height and width, which may end within its last pixels
 
 _LEAST_DECODED = 100  # pixels on a side; the blocks of a smaller decode would show in the signature
 _REACH = 1.5  # cells
@@ -26,7 +26,7 @@ def signature_of(picture: Picture) -> bytes:
     """Raises BadRecord unless the picture decodes. The result stays with the picture, also in work files."""
     if (known := known_signature(picture)) is None:
         grey, height, width = _reduced_jpeg(picture) or _decoded(picture)
-        small = _weights(height) @ grey @ _weights(width).T
+        small = _to_cells(_to_cells(grey, height).T, width).T
         known = vars(picture)["signature"] = np.rint(small).clip(0, 255).astype(np.uint8).tobytes()
         picture.is_checked = True
     return known
@@ -55,13 +55,13 @@ def _reduced_jpeg(picture: Picture) -> Grey | None:
     small = codec.decode_plain_jpeg(picture.data, 1, math.ceil(height), math.ceil(width))
     if small is None or small.shape[:2] != (math.ceil(height), math.ceil(width)):
         return None
-    return small[..., 0].astype(np.float32), height, width
+    return small[..., 0], height, width
 
 
 def _decoded(picture: Picture) -> Grey:
     pixels = picture.stored_at(picture.blob).pixels if picture.is_encoded else picture.pixels  # a twin frees its decode
     grey = _averaged_down(pixels)
-    grey = grey[..., :3] @ _LUMA if grey.shape[2] >= 3 else grey[..., 0]
+    grey = np.einsum("yxc,c->yx", grey[..., :3], _LUMA) if grey.shape[2] >= 3 else grey[..., 0]
     if pixels.dtype != np.uint8:  # such values may fill any part of their range
         grey = np.nan_to_num(grey)
         grey = (grey - grey.min()) * (255 / (np.ptp(grey) or 1))
@@ -77,13 +77,21 @@ def _averaged_down(pixels: NDArray[Any]) -> NDArray[np.float32]:
     return pixels.astype(np.float32)
 
 
-@functools.lru_cache(maxsize=256)
-def _weights(length: float) -> NDArray[np.float32]:
-    """SIDE x length. Each cell fades into its neighbours, so that a shift of part of a pixel changes little.
+def _to_cells(values: NDArray[Any], length: float) -> NDArray[np.float32]:
+    """SIDE rows. A matrix product would wake BLAS's threads, which takes far longer than the sums."""
+    rows, weights = _weights(length)
+    return np.asarray(np.einsum("cr,crx->cx", weights, values[rows].astype(np.float32, copy=False)))
 
-    The outermost cells fade out at the picture's edge, which encoders and resizers each treat in their own way.
+
+@functools.lru_cache(maxsize=256)
+def _weights(length: float) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """The rows that make up each cell, and their weights.
+
+    Each cell fades into its neighbours, so that a shift of part of a pixel changes little. The outermost fade out at
+    the picture's edge, which encoders and resizers each treat in their own way.
     """
     cell = length / (SIDE - 1 + 2 * _REACH)
     apart = np.abs((np.arange(SIDE)[:, None] + _REACH) * cell - (np.arange(math.ceil(length)) + 0.5))
     weights = np.maximum(1 - apart / max(_REACH * cell, 1), 0)
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
+    rows = np.argsort(-weights, axis=1, kind="stable")[:, : np.count_nonzero(weights, axis=1).max()]
+    return rows, np.take_along_axis(weights / weights.sum(axis=1, keepdims=True), rows, axis=1).astype(np.float32)
