@@ -23,7 +23,7 @@ from ..stages.augment import Augmenter
 from ..stages.checks import check_input, check_splits
 from ..stages.commit import Commit, Describe, summary_of
 from ..stages.encode import Encoding, encode_bin
-from ..stages.frame_store import FrameStore
+from ..stages.frame_store import FrameStore, refs_of
 from ..stages.keys import with_key
 from ..stages.order import Bin, BinCounts, Placed, Placer, ShardPlan
 from ..stages.user_steps import book_user_steps
@@ -33,6 +33,7 @@ from .lineage import Input, Stage
 from .prepare import class_rules, finished
 from .publish import publish
 from .split import splits_of
+from .window import Keyed
 
 VIDEO_PACKING = 100  # a video is about so many times smaller than its frames as JPEGs
 _FEWEST_BINS, _MOST_BINS = 8, 8192
@@ -64,7 +65,7 @@ class Write(beam.PTransform[Any, Any]):
 
     def expand(self, clips: Any) -> Any:
         settings = self._settings
-        stage = Stage.on_clips("Write", clips := finished(clips, settings.jpeg_quality))
+        stage = Stage.on_clips("Write", clips := finished(_in_input_order(clips), settings.jpeg_quality))
         inputs, splits, augmenters = [one.settings for one in stage.all(Input)], splits_of(stage), stage.all(Augmenter)
         if "jpeg_quality" in settings.model_fields_set and any(
             one.jpeg_quality != settings.jpeg_quality for one in augmenters
@@ -143,6 +144,23 @@ def _placer(stage: Stage, sink: Sink) -> Placer:
         size = stage.input_bytes * copies * (VIDEO_PACKING if is_video else 1)
         bins = max(bins, min(size // _CARRIED_IN_A_BIN, _MOST_BINS_THAT_CARRY))
     return Placer(sink, augmenters[-1].settings.seed if augmenters else 0, max(bins, _FEWEST_BINS), carries)
+
+
+def _in_input_order(clips: Any) -> Any:
+    """Splits and windows scatter the clips, and only neighbours in the input can be fetched with one request."""
+    stage = Stage.on_clips("Write", clips)
+    if stage.work.is_local or stage.all(Augmenter) or not stage.all(Keyed):  # Augment puts them in order itself
+        return clips
+    size = stage.part_bytes
+
+    def address(batch: Sequence[Clip], ledger: Ledger, store: FrameStore) -> Iterator[tuple[int, Clip]]:
+        return ((refs_of(clip)[0].origin.place // size, clip) for clip in map(store.keep, batch))
+
+    def in_order(group: Any) -> Any:
+        return sorted(group[1], key=lambda clip: refs_of(clip)[0].origin.place)
+
+    grouped = stage.apply("Neighbours", clips, InBatches(stage.work, address)) | "ByPlace" >> Shuffle()
+    return stage.finish(grouped | "InOrder" >> beam.FlatMap(in_order).with_output_types(Clip))
 
 
 def _every_shard(encoding: Any) -> Any:

@@ -11,7 +11,7 @@ import augbeam
 from augbeam.core.storage.object_store import ObjectFile
 from augbeam.pipeline.verify import differences
 from augbeam.runners import LocalRunner
-from augbeam.transforms import Augment, Decode, Read, Write
+from augbeam.transforms import Augment, Decode, Read, Split, Write
 
 pytestmark = pytest.mark.slow
 
@@ -41,6 +41,15 @@ def test_a_finished_job_leaves_the_work_of_one_that_is_overwriting_it(tmp_path, 
     assert augbeam.run(job, moto.flags, progress=False).was_done and all(file.info() for file in work)
     augbeam.run(job, moto.flags, overwrite=True, progress=False)  # once it has committed, theirs can only give way
     assert not ObjectFile(f"{s3}/.augbeam").walk()
+
+
+def test_a_split_does_not_cost_a_request_for_each_record(tmp_path, s3, moto, monkeypatch):
+    monkeypatch.setattr("augbeam.transforms.lineage.part_bytes", lambda _: 200_000)
+    kit.write(tmp_path / "in/a.tfrecord", kit.named(f"{n}.jpg" for n in range(600)))
+    with beam.Pipeline(LocalRunner(1), beam.options.pipeline_options.PipelineOptions(moto.flags)) as pipeline:
+        clips = pipeline | Read(tmp_path / "in", work=s3) | Decode()
+        clips | Split({"train": 0.5, "val": 0.5}, by="image", copies="ignore") | Write(tmp_path / "out")
+    assert len(kit.Output(tmp_path / "out").records()) == 600 and len(moto.downloads) < 600 / 4
 
 
 def test_small_records_cost_few_requests_and_work_files_go_after_the_manifest(tmp_path, s3, moto, monkeypatch):
