@@ -138,7 +138,7 @@ def _edges_around(pixels: Pixels, corners: Floats) -> NDArray[Any]:
 
 
 def _is_any_elsewhere(before: Pixels, after: Pixels, regions: Floats) -> bool:
-    """Whether something that is gone from its place shows up in another. If it does not, it was only covered."""
+    """Whether something that is gone from its place shows up in another, perhaps flipped, and was not just covered."""
     if not len(regions):
         return False
     first, second = (cv2.transform(_thumbnail(each), np.ones((1, each.shape[2])) / 4) for each in (before, after))
@@ -146,9 +146,9 @@ def _is_any_elsewhere(before: Pixels, after: Pixels, regions: Floats) -> bool:
         place = np.s_[top : max(bottom, 0), left : max(right, 0)]
         look = first[place]
         if min(look.shape[:2]) >= 6 and look.std() > 2 and abs(_similarity(second[place], look).item()) < 0.5:
-            was, now = _similarity(first, look), _similarity(second, look)
-            if (now > np.maximum(was + 0.25, 0.95)).any():
-                return True
+            for form in (look, *(cv2.flip(look, axis) for axis in (1, 0, -1))):
+                if (_similarity(second, form) > np.maximum(_similarity(first, form) + 0.25, 0.97)).any():
+                    return True
     return False
 
 

@@ -3,6 +3,7 @@
 import tracemalloc
 from array import array
 
+import kit
 import numpy as np
 import pytest
 import shapely
@@ -76,3 +77,13 @@ def test_memory_does_not_grow_with_the_number_of_masks(steps, encoded):
         return most
 
     assert peak(101) - peak(1) < 10 * SIZE[0] * SIZE[1]
+
+
+@pytest.mark.slow
+def test_a_job_can_blend_by_masks_without_moving_anything(tmp_path):
+    mask = np.zeros((kit.HEIGHT, kit.WIDTH), np.uint8)
+    mask[20:44, 30:60] = 1
+    record = kit.frame("a.png", kind=".png") | {"image/object/mask": [kit.encoded(mask)]}
+    blend = {"BlendAlphaSegMapClassIds": {"class_ids": [1], "background": [{"Multiply": 0.0}]}}
+    (written,) = kit.run(tmp_path, [record], augment={"steps": [blend]}).records()
+    assert np.array_equal(kit.pixels_of(written["image/encoded"][0]).any(axis=2), mask)

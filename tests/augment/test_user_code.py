@@ -109,6 +109,9 @@ MOVING = {
     "zoom by 4%": lambda image: zoomed(image, 1.04),
     "zoom by half": lambda image: zoomed(image, 1.5),
     "one object moved": object_moved,
+    "one band flipped": lambda image: np.hstack(
+        [image[::-1, : image.shape[1] * 2 // 5], image[:, image.shape[1] * 2 // 5 :]]
+    ),
 }
 IN_PLACE = {
     "inversion": lambda image: 255 - image,
