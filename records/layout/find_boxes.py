@@ -94,6 +94,11 @@ def _with_declared(lists: dict[str, str], kinds: Mapping[str, str], mapping: Lay
 def _with_classes(box_set: BoxSet, kinds: Mapping[str, str]) -> BoxSet:
     """Find the ids and the texts under other names; and name the list that is lacking, for a label map to fill in."""
     id_role, text_role = _CLASS_ROLES.get(box_set.prefix, ("label", "label_text"))
+    if (
+        box_set.label and kinds.get(box_set.label) == "bytes" and not box_set.text
+    ):  # it is named for ids, and holds names
+        id_role = "label/index" if box_set.lists[box_set.label] == "class/label" else "class/label"
+        box_set = replace(box_set, lists={**box_set.lists, box_set.label: text_role})
     for role, kind, found in ((id_role, "int64", box_set.label), (text_role, "bytes", box_set.text)):
         known = box_set.label, box_set.text
         alike = [n for n, own in box_set.lists.items() if kinds.get(n) == kind and CLASS_NAME.fullmatch(own)]
