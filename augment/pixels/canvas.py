@@ -45,6 +45,12 @@ class Canvas:
     def is_resampled(self) -> bool:
         return self._resampling is not None and self._resampling.interpolation is not None
 
+    @property
+    def is_unchanged(self) -> bool:
+        """Whether applying what is queued would change nothing."""
+        is_unmoved = self._resampling is None or _changes_nothing(self._resampling, self._base)
+        return self._before is None and lut.is_identity(self._after) and is_unmoved
+
     def move(self, warp: Warp, interpolation: int | None = None, border: Border | None = None) -> None:
         """Queue a warp. Flips and crops need no `interpolation`. Only a step that shows new area needs a `border`."""
         self.check_size(warp.width, warp.height)
@@ -87,7 +93,7 @@ class Canvas:
         self._before = self._resampling = self._after = None
         if before is not None:
             base = Picture.from_pixels(lut.apply(before, base.pixels, in_place=False), base.lossy)
-        if after is not None and after.tobytes() == lut.LEVELS.repeat(after.shape[1]).tobytes():
+        if lut.is_identity(after):
             after = None
         if resampling is not None and not _changes_nothing(resampling, base):
             base = Picture.from_pixels(resampling.apply(base, after), base.lossy)

@@ -22,6 +22,10 @@ def then(first: Table | None, second: Table) -> Table:
     return second.take(first) if second.shape[1] == 1 else np.take_along_axis(second, first, axis=0)
 
 
+def is_identity(table: Table | None) -> bool:
+    return table is None or table.tobytes() == LEVELS.repeat(table.shape[1]).tobytes()
+
+
 def is_smooth(table: Table) -> bool:
     """Whether it makes little difference if pixels are blended before the table or after it."""
     steps = np.diff(table.astype(np.int16), axis=0)

@@ -47,6 +47,11 @@ class Resampling:
     border: Border | None = None
     cutoffs: list[Cutoff] = field(default_factory=list)
 
+    @property
+    def source_region(self) -> Region | None:
+        """The part of the source that it reads from, where that is known."""
+        return self.region or self._whole_pixels()
+
     def add(self, warp: Warp, interpolation: int | None, border: Border | None) -> bool:
         """Fuse one more step. Returns False, and changes nothing, if the result would differ from doing them apart."""
         if interpolation is not None and self.interpolation is not None:
