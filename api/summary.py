@@ -8,6 +8,8 @@ from .core.settings.split import in_order, training_split
 from .core.split_summary import GROUPS_FILE, Leaks, SplitSummary
 from .pipeline.report.units import HARMLESS_NOTES, counted, printable, size, written_as
 
+_NEAR_ITS_SHARE = 0.1
+
 
 def summary(manifest: Manifest, output: str) -> str:
     return "\n".join(_lines(manifest, output))
@@ -17,13 +19,15 @@ def _lines(manifest: Manifest, output: str) -> Iterator[str]:
     ledger = manifest.ledger
     augmented = _augmented(manifest.job or {}, ledger.splits)
     yield from _leaks(manifest.split.leaks) if manifest.split else ()
-    yield f"{output}: {written_as(manifest)}, {size(sum(shard.size for shard in manifest.shards))}"
-    yield f"  {'records':8}{ledger.records.read:>11,} in {ledger.records.written:>11,} out"
-    for unit, own in (("frames", ledger.frames), ("boxes", ledger.boxes)):
-        yield f"  {unit:8}{own.read:>11,} in {own.written:>11,} out{_causes(own)}"
+    unit = "record" if manifest.output_format == "tfrecord" else "image"
+    records = f"{counted(ledger.records.written, unit)} in " * (unit == "record")
+    yield f"{output}: {records}{written_as(manifest)}, {size(sum(shard.size for shard in manifest.shards))}"
+    for name, own in (("frames", ledger.frames), ("boxes", ledger.boxes)):
+        yield f"  {name:8}{own.read:>11,} in {own.written:>11,} out{_causes(own)}"
     for split in in_order(ledger.splits):
         counts = ledger.splits[split]
-        parts = counted(counts.records, "record"), counted(counts.frames, "frame"), counted(counts.boxes, "box")
+        frames = [counted(counts.frames, "frame")] * (counts.frames != counts.records)
+        parts = counted(counts.records, unit), *frames, counted(counts.boxes, "box")
         yield f"  {split}: {', '.join(parts)}{', augmented' * (split in augmented)}"
     for heading, lines in (("To check", _to_check(manifest, output)), ("For information", _information(manifest))):
         if listed := [f"  {line}" for line in lines]:
@@ -35,12 +39,28 @@ def _lines(manifest: Manifest, output: str) -> Iterator[str]:
 def _to_check(manifest: Manifest, output: str) -> Iterator[str]:
     if rejected := manifest.ledger.records.rejected:
         yield f"{counted(rejected, 'bad record')} set aside, with the reasons in {output}/{REASONS}"
+    yield from _far_from_its_share(manifest)
     everywhere = {name for own in manifest.by_split.values() for name in own.classes}
     for split, own in manifest.by_split.items():
         if absent := sorted(everywhere - own.classes.keys()):
             yield f"{split} has no box of {counted(len(absent), 'class')}, such as {printable(absent[0])}"
     yield from _notes(manifest, are_harmless=False)
     yield from (f"{phrase}: {count:,}" for phrase, count in manifest.notes.items())
+
+
+def _far_from_its_share(manifest: Manifest) -> Iterator[str]:
+    settings = (manifest.job or {}).get("split") or {}
+    if not manifest.split or not (shares := settings.get("shares")) or settings.get("exact"):
+        return
+    records = {name: own.records_before for name, own in manifest.by_split.items()}
+    got = {name: records.get(name, 0) / max(sum(records.values()), 1) for name in shares}
+    name = max(shares, key=lambda name: got[name] - shares[name])
+    if got[name] - shares[name] > _NEAR_ITS_SHARE:
+        yield (
+            f"{name} has {got[name]:.0%} of the input, not {shares[name]:.0%}, since the input is only "
+            f"{counted(sum(manifest.split.groups.values()), 'group')}. To come closer, write "
+            "`split: {shares: ..., exact: true}`."
+        )
 
 
 def _information(manifest: Manifest) -> Iterator[str]:

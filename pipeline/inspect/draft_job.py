@@ -131,7 +131,7 @@ def _window(ledger: Ledger, keys: Mapping[str, Any]) -> Iterator[str]:
         yield f"# window: {{size: {_WINDOW}}}  # to write clips; without it, the frames are stills"
     elif keys["look_like_frames"] and can_be_cut:
         yield "window:"
-        yield f"  size: {_WINDOW}  # the names look like numbered frames; remove this section if they are not"
+        yield f"  size: {_WINDOW}  # these look like the numbered frames of videos; remove this section for stills"
         if keys["gaps"]:
             yield f"  max_gap: {keys['step']}  # no window spans missing frames"
     elif keys["look_like_frames"]:

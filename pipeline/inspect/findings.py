@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from ...core.errors import AugbeamError
+from ...core.label_map import read_label_map
 from ...core.ledger import IN_BAD_RECORDS, Ledger
 from ...core.settings.input import InputSettings
 from ...core.storage.locate import locate
@@ -34,6 +36,8 @@ def inspect(settings: InputSettings, progress: bool = True) -> dict[str, Any]:
     findings["problems"][:0] = [
         _problem("a job must be told", 1, [Example(None, s)]) for s in dict.fromkeys(stops.values())
     ]
+    if label_map := _unread_label_map(source, tally):
+        settings = settings.model_copy(update={"label_map": label_map})
     if _good(tally.ledger):
         checks.check_mapping(tally.ledger, settings.layout)
     for key, value, reason in _remedies(source, settings, tally.ledger):
@@ -42,6 +46,18 @@ def inspect(settings: InputSettings, progress: bool = True) -> dict[str, Any]:
         if _good(tried.ledger) > _good(tally.ledger):
             settings, tally, keys, reasons[key] = mended, tried, tried_keys, reason
     return findings | {"job": job_text(settings, tally, keys, reasons), "job_runs": _good(tally.ledger) > 0}
+
+
+def _unread_label_map(source: FileSource, tally: Tally) -> str | None:
+    """The one that lies among the records, if it agrees with their ids and names."""
+    names = [name for name in source.notes.get("files that are not read", ()) if name.endswith(".pbtxt")]
+    if source.kind != "records" or source.label_map or len(names) != 1:
+        return None
+    try:
+        label_map = read_label_map(file := locate(source.root) / names[0])
+    except AugbeamError:
+        return None
+    return file.path if tally.classes and all(label_map.id_of(text) == id for id, text in tally.classes) else None
 
 
 def _remedies(source: FileSource, settings: InputSettings, ledger: Ledger) -> Iterator[tuple[str, Any, str]]:

@@ -16,6 +16,7 @@ from ...core.names import last_number
 from ...core.storage.location import checksum
 from ...core.values import texts
 from ...records.frames import is_earlier_padding
+from ...stages.split.videos import show_one_scene
 from .tally import MOST_EXAMPLES, MOST_KEYS, Tally
 
 _ABSENT = 0  # in place of a hash
@@ -27,6 +28,7 @@ _ROW = np.dtype(
 _IDS = ("image/source_id", "image/id")
 _LEAST_FRAMES = 3  # a key, on average, in what looks like video
 _LEAST_IN_STEP = 0.75
+_PAIRS_COMPARED = 200
 
 
 def rows_of(records: Sequence[Clip], keys: dict[int, tuple[str, str]]) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -96,6 +98,7 @@ class Frames:
         step = int(steps[counts.argmax()]) if len(steps) else 1
         in_step = np.count_nonzero((jumps == step) & (before["shape"] == after["shape"])[follows])
         is_long = len(named) >= _LEAST_FRAMES * len(sizes) and len(jumps) > 0
+        is_in_step = in_step >= _LEAST_IN_STEP * np.count_nonzero(jumps) > 0
         return {
             "keys": len(sizes),
             "frames_a_key": [int(sizes.min()), int(sizes.max())] if len(sizes) else None,
@@ -104,7 +107,7 @@ class Frames:
             "duplicates": int(np.count_nonzero(jumps == 0)),
             "unnumbered": len(named) - len(numbered),
             "unnamed": len(self._rows) - len(named),
-            "look_like_frames": bool(is_long and in_step >= _LEAST_IN_STEP * np.count_nonzero(jumps) > 0),
+            "look_like_frames": bool(is_long and is_in_step and self._neighbours_look_alike()),
             "examples": [
                 {
                     "key": key,
@@ -116,6 +119,14 @@ class Frames:
                 for own in [numbered["number"][numbered["key"] == hashed]]
             ],
         }
+
+    def _neighbours_look_alike(self) -> bool:
+        """Photographs are numbered too, so only the pixels can say that these are frames."""
+        slots = ((last_number(one.name), one.signature) for one in self._tally.pictures)
+        ordered = sorted((slot.key, slot.stream, slot.number or 0, signature) for slot, signature in slots)
+        pairs = [(one[3], later[3]) for one, later in itertools.pairwise(ordered) if one[:2] == later[:2]]
+        pairs = pairs[:: len(pairs) // _PAIRS_COMPARED + 1]
+        return 2 * sum(itertools.starmap(show_one_scene, pairs)) >= len(pairs)
 
     def _origin(self, row: int) -> Origin:
         record, offset = int(self._rows["record"][row]), int(self._rows["offset"][row])

@@ -65,7 +65,7 @@ def look_at(clip: Clip, empty_boxes: list[str], unmovable: list[str], tally: Tal
         if not frame.box_count:
             tally.seen.image_classes.update(_image_classes(frame))
     if len(clip.frames) == 1 and not (still := clip.frames[0]).sequence:  # a video's frames are meant to be alike
-        tally.pictures.append(Thumbnail(origin, still.picture.digest, signature_of(still.picture)))
+        tally.pictures.append(Thumbnail(origin, still.name or "", still.picture.digest, signature_of(still.picture)))
     for problem, detail in found.items():
         tally.note(problem, origin, detail)
 

@@ -29,6 +29,7 @@ class Example(NamedTuple):
 
 class Thumbnail(NamedTuple):
     origin: Origin
+    name: str
     digest: int
     signature: bytes
 

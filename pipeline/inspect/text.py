@@ -56,7 +56,8 @@ def _overview(findings: Findings) -> Iterator[str]:
     if findings["tracks"]:
         yield f"Tracks   {findings['tracks']:,}"
     formats = (
-        f"{one['frames']:,} {one['format']} ({counted(one['channels'], 'channel')}, {one['bits']} bits)"
+        f"{one['frames']:,} {one['format'].replace('video', 'video frames')} "
+        f"({counted(one['channels'], 'channel')}, {one['bits']} bits)"
         for one in images["formats"]
     )
     yield f"Formats  {', '.join(formats)}"

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ...core.manifest import Manifest
 
-HARMLESS_NOTES = ("files that are not read", "empty files")  # of all that is noticed in an input
+# Of all that is noticed in an input.
+HARMLESS_NOTES = ("files that are not read", "empty files", "annotation files whose classes were given new ids")
 _LONGEST = 300
 
 

@@ -27,7 +27,7 @@ USABLE = {
     "aerial-trees": Counts(1, 279),
     "csv-trees": Counts(1, 61),
     "kitti-style": Counts(
-        2, 16, problems={"a job must be told": 1, "annotation files whose classes were given new ids": 1}
+        2, 16, problems={"a job must be told": 1}
     ),
     "labelme-old": Counts(1, 2),
     "mot-cvat-syntax/cvat_dataset/for_video": Counts(3, 1),

@@ -156,6 +156,12 @@ def test_names_that_look_like_frames_get_windows(tmp_path):
     assert run_drafted(tmp_path, findings["job"]).windows()[::2] == [names[:3], names[3:4], names[4:6], names[:5:-1]]
 
 
+def test_numbered_photographs_get_no_window(tmp_path):
+    scenes = np.random.default_rng(0).integers(0, 256, (9, 6, 8, 3), np.uint8).repeat(16, 1).repeat(16, 2)
+    photos = [{"image/encoded": [kit.encoded(one)], "image/filename": [f"p{n}.png"]} for n, one in enumerate(scenes)]
+    assert "window" not in yaml.safe_load(findings_of(tmp_path, map(kit.example, photos))["job"])
+
+
 @pytest.mark.parametrize(
     "names", [["a1", "a2", "a3", "a3", "a4"], ["a1", "a2", "a3", "a4", "a5", "cover"], ["a1", "a7", "a9", "a30"]]
 )
@@ -243,3 +249,10 @@ def test_the_command_prints_json_imports_little_and_leaves_nothing(tmp_path):
     assert json.loads(done.stdout)["records"] == {"total": 1, "good": 0, "bad": 1}
     assert {"tfx_bsl", "apache_beam", "imgaug", "tensorflow"}.intersection(imported) == {"tfx_bsl"}
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["a", "in", "temporary"]
+
+
+@pytest.mark.parametrize(("name", "is_drafted"), [("red", True), ("blue", False)])
+def test_a_label_map_among_the_records_is_drafted_if_it_agrees_with_them(tmp_path, name, is_drafted):
+    kit.write(tmp_path / "in/a.tfrecord", frames(["a.jpg"]))
+    (tmp_path / "in/classes.pbtxt").write_text(f"item {{ id: 1 name: '{name}' }}")
+    assert ("label_map" in yaml.safe_load(findings_of(tmp_path)["job"])["input"]) == is_drafted
