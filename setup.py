@@ -8,7 +8,7 @@ INNER = [f"{name}.{inner}" for name, folder in ROOTS.items() for inner in find_p
 
 setup(
     name="augbeam",
-    version="0.1.0",
+    version="0.2.0",
     description="Augment, window and re-shard detection and video TFRecords with Apache Beam",
     license="Apache-2.0",
     license_files=["LICENSE"],

@@ -16,7 +16,9 @@ def test_shares_that_few_groups_cannot_meet_are_to_be_checked(tmp_path):
     lines = summary_of(tmp_path, records, window={"size": 2}, split=split).splitlines()
     assert lines[0].startswith("out: 4 records in 2 shards")
     assert "  val: 2 records, 4 frames, 4 boxes" in lines
-    assert lines[lines.index("To check:") + 1].startswith("  val has 50% of the input, not 10%, since the input is only 2")
+    assert lines[lines.index("To check:") + 1].startswith(
+        "  val has 50% of the input, not 10%, since the input is only 2"
+    )
 
 
 def test_a_folder_of_images_is_counted_in_images(tmp_path):

@@ -34,7 +34,7 @@ from augbeam.stages.augment import Augmenter
 from augbeam.stages.frame_store import FrameStore
 from augbeam.stages.keys import with_key
 from augbeam.stages.parse import parse
-from augbeam.stages.window import cut, slot_frames
+from augbeam.stages.window import Cutting, cut, slot_frames
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 150))
 fuzzing = settings(
@@ -140,7 +140,7 @@ def rendered(data, parser, window, work):
     with spooling(work / "frames") as add:
         clips = list(parse([StoredRecord(data, Origin("input", 0, 0), parser, b"")], ledger, check_pixels=True))
         frames = list(slot_frames(clips, ledger, FrameStore(add), window)) if window else []
-    if not (clips := list(cut(frames, ledger, False, window)) if window else list(map(with_key, clips))):
+    if not (clips := list(cut(frames, ledger, (), Cutting(window))) if window else list(map(with_key, clips))):
         assert ledger.rejects or ledger.frames.dropped
         return None
     try:
@@ -203,7 +203,7 @@ def test_a_job_file_is_a_job_or_a_job_error(tmp_path_factory, changes, edits):
     sections = {name: dict(section) for name, section in GOOD.items()}
     in_file = {place: tree for place, tree in changes.items() if place.count(".") == 1}
     for place, tree in in_file.items():
-        sections[place.partition(".")[0]][place.partition(".")[2]] = tree
+        sections.setdefault(place.partition(".")[0], {})[place.partition(".")[2]] = tree
     path.write_bytes(spliced(yaml.safe_dump(sections, sort_keys=False).encode(), edits))
     try:
         job = Job.from_file(path, {place: tree for place, tree in changes.items() if place not in in_file})

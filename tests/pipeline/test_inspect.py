@@ -86,7 +86,9 @@ def test_each_problem_is_named_by_its_record_and_the_drafted_job_gets_past_them(
     good = frames(f"{letter}.jpg" for letter in "abcdefghijklmnopq")
     records = [*(record | change for record, change in zip(good, changes, strict=True)), b"\xff\xff"]
     findings = findings_of(tmp_path, records)
-    assert places(findings) == {
+    found = places(findings)
+    assert found.pop("near-copy")  # the pictures differ only by a few shades of grey
+    assert found == {
         "box outside the image": [1],
         "mismatched lists": [2],
         "damaged image": [3],
