@@ -9,6 +9,7 @@ import kit
 import numpy as np
 import pytest
 from public_data import public
+from stand_ins import dask_cluster
 
 import augbeam
 from augbeam import transforms
@@ -80,3 +81,29 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
         code = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[-1].replace("prepared", "own")
         exec(code, vars(transforms) | {"pipeline": pipeline})
     assert augbeam.class_names(tmp_path / "own") == {1: "car", 2: "van"}
+
+
+@pytest.mark.slow
+def test_a_cluster_writes_the_same(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (8, 100, 150, 3), np.uint8)  # large enough to go by reference
+    objects = [{"red": (5, 5, 30, 30)} | ({} if n % 4 else {"blue": (90, 60, 140, 90)}) for n in range(8)]
+    records = [
+        kit.frame(f"v{n // 4}_{n}.png", objects[n], 150, 100, ".png")
+        | {"image/encoded": kit.encoded(pixels), "image/additional_channels/encoded": kit.encoded(255 - pixels)}
+        for n, pixels in enumerate(noise)
+    ]
+    sections = {
+        "input": {"max_rejects": 1},
+        "classes": {"rename": {"red": "rose"}},
+        "window": {"size": 2, "stride": 1},
+        "tile": 80,
+        "resize": 40,
+        "augment": {"steps": kit.MOVES, "balance": True},
+        "filter": {"min_box": 3, "max_empty": 0.2},
+    }
+    expected = kit.run(tmp_path, records, **sections)
+    assert {"tiles", "balance"} <= expected.ledger["frames"]["added"].keys() and expected.ledger["frames"]["lost"]
+    with dask_cluster() as cluster:
+        flags = [*cluster.flags, "--dask_npartitions=2"]
+        output = kit.run(tmp_path, flags=flags, output={"path": str(tmp_path / "dask")}, **sections)
+    assert (output.shard_bytes(), output.ledger) == (expected.shard_bytes(), expected.ledger)
