@@ -90,7 +90,9 @@ def read_index(file: FileInfo, most: int | None = None) -> Index:
         if (expected or not is_whole) and not by_position and len(shown):  # frames may be missing between the last few
             shown = shown[tags[shown] <= packets["dts"].max()]
     if first is None or not len(shown):
-        raise BadRecord(DAMAGED, "none of its frames can be decoded. Copy the file again, or convert it to H.264.")
+        raise BadRecord(
+            DAMAGED, "its first frames are missing or do not decode. Copy the file again, or convert it to H.264."
+        )
     if is_too_large(first.width, first.height):
         raise BadRecord("image too large", f"its frames are {first.width}x{first.height}. Scale the video down.")
     keys = np.flatnonzero(packets["is_key"])
@@ -128,7 +130,7 @@ def _how_to_number(container: Container, packets: Packets) -> tuple[bool, bool]:
 
 def _played(file: FileInfo, packets: Packets, is_whole: bool) -> tuple[Numbers, bool]:
     """Which packets give frames, in the order that they do, up to any damage; and whether there is some."""
-    positions, is_damaged, has_begun = array("q"), False, False
+    positions, is_damaged, has_begun = array("q"), False, packets["is_key"][:1].any()
     with contextlib.closing(Container(file)) as container:
         for packet in itertools.chain(itertools.islice(container.packets(), len(packets)), [None] * is_whole):
             if packet is not None:

@@ -1,6 +1,8 @@
 """A video's packets, and whether any are missing, which FFmpeg passes over in silence."""
 
+import contextlib
 import itertools
+import math
 from array import array
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -40,6 +42,8 @@ def scan(container: Container, most: int | None) -> Scan:
     found.listed = tuple(entry.pos for entry in stream.index_entries) if container.kind == "avi" else ()
     # A damaged first keyframe is not flagged as one, and must not pass for a video that starts between keyframes.
     start = next((entry.timestamp for entry in stream.index_entries[:1] if entry.is_keyframe), None)
+    if container.kind == "avi" and len(found.listed) < stream.frames:  # it has no index, and FFmpeg has guessed
+        start = None
     units = [float(each.time_base or 0) for each in container.av.streams]
     for packet in container.packets(of_all_streams=True):
         position, pts, dts = packet.pos, packet.pts, packet.dts
@@ -53,9 +57,7 @@ def scan(container: Container, most: int | None) -> Scan:
             container.has_failed = True
             break
         is_hidden = packet.is_discard or (is_vp8 and not memoryview(packet)[0] & 0x10)  # by an edit list, or by VP8
-        is_key = packet.is_keyframe or (
-            not rows and start is not None and start in (pts, dts) and container.kind != "avi"
-        )
+        is_key = packet.is_keyframe or (not rows and start is not None and start in (pts, dts))
         found.digest = found.digest if rows else checksum(bytes(packet))
         times = (NO_TIME if time is None else time for time in (pts, dts))
         rows.extend((*times, position, packet.size, is_key, is_hidden, skipped))
@@ -112,6 +114,8 @@ def _of_matroska(container: Container, found: Scan) -> tuple[Packets, int]:
     times = packets["pts"].astype(float)
     usual, end = _usual_interval(times), (container.av.duration or 0) / 1e6 / unit
     expected = round((max(end, times.max() + usual) - times.min()) / usual)
+    if times.min() > 0 and _first_cue(container) < times.min():
+        return packets[:0], expected
     gaps = np.minimum.accumulate(times[::-1])[::-1][1:] - np.maximum.accumulate(times)[:-1]
     if (holes := (packets["after"][1:] > 2 * _HEADERS) & (gaps > _MISSING * usual)).any():
         return packets[: holes.argmax() + 1], max(expected, len(packets) + 1)
@@ -121,6 +125,15 @@ def _of_matroska(container: Container, found: Scan) -> tuple[Packets, int]:
         expected = max(expected, len(packets) + (ends_early or not end))
         return packets, expected if expected > len(packets) else 0
     return packets, 0
+
+
+def _first_cue(container: Container) -> float:
+    """The time of the first keyframe in a Matroska file's index, which FFmpeg reads only when it seeks."""
+    import av
+
+    with contextlib.suppress(av.FFmpegError):
+        container.av.seek(0, stream=container.stream)
+    return next((entry.timestamp for entry in container.stream.index_entries[:1]), math.inf)
 
 
 def _unread(container: Container, found: Scan) -> int:

@@ -209,6 +209,21 @@ def test_zeroed_bytes_never_shift_the_later_frames(tmp_path, name):
     assert name != "a.mp4" or numbers[24:] == list(range(24, 60))
 
 
+@pytest.mark.parametrize("name", DAMAGEABLE)
+@pytest.mark.parametrize("from_header", [0, 12])
+def test_a_damaged_start_is_not_taken_for_a_later_one(tmp_path, name, from_header):
+    path = write_video(tmp_path / name, 60, **DAMAGEABLE[name])
+    data, (start, size) = bytearray(path.read_bytes()), packets_of(path)[0]
+    data[start - from_header : start + size] = bytes(size + from_header)
+    path.write_bytes(data)
+    try:
+        numbers, lost = readable(path)
+    except BadRecord as fault:
+        assert fault.reason == "damaged video"
+    else:
+        assert all(number in (None, at) for at, number in enumerate(numbers)) and len(numbers) + lost == 60
+
+
 @pytest.mark.parametrize("content", [b"", b"<html>Not found</html>", b"ffconcat version 1.0\nfile real.mp4\n"])
 def test_only_the_file_itself_is_read(tmp_path, monkeypatch, content):
     monkeypatch.chdir(tmp_path)
