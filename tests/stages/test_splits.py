@@ -4,14 +4,17 @@ import hashlib
 import itertools
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import apache_beam as beam
 import kit
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from page_fixtures import previewed
 from photographs import FIFTH, HALVES, record, resaved, rows, save, scene, split_by_name, splits_by, stills, videos
 
+import augbeam
 from augbeam import Job, JobError
 from augbeam.core.ledger import Ledger
 from augbeam.core.manifest import Manifest
@@ -123,11 +126,15 @@ def test_six_videos_fill_both_splits_even_if_all_hash_to_train(tmp_path):
     )
     output = kit.run(tmp_path, videos(6, name=name), window={"size": 3}, split=FIFTH)
     assert Counter(map(tuple, splits_by(output, video_of).values())) == {("train",): 5, ("val",): 1}
+    job = Job(**kit.job(tmp_path, window={"size": 3}, split=FIFTH, output={"path": tmp_path / "next"}))
+    assert "val" in previewed(tmp_path, job)[0].read_text()
 
 
 def test_too_few_groups_stop_with_a_line_that_works(tmp_path):
     with pytest.raises(JobError, match=r"'val' would be empty.*only 1 such group") as error:
         kit.run(tmp_path, [record(f"v{n}.jpg", scene(n // 100)) for n in (0, 1, 100, 101)], window={}, split=FIFTH)
+    with pytest.raises(JobError, match="'val' would be empty"):
+        previewed(tmp_path, Job(**kit.job(tmp_path, window={}, split=FIFTH)))
     output = kit.run(tmp_path, window={}, split={"shares": FIFTH, "by": str(error.value).split("'")[-2]})
     assert sorted(map(len, splits_by(output, len).values())) == [1, 1] and len(output.ledger["splits"]) == 2
 
@@ -165,7 +172,6 @@ def test_exact_shares_put_a_rare_class_in_every_split(tmp_path):
 
 
 def test_pins_and_seed(tmp_path):
-    assert [as_first_released(key, HALVES) for key in ("vid1_", "vid11_")] != ["val", "val"]
     pins = {"val": ["vid1", "vid2_0003.jpg"], "train": ["vid[34]*"]}
     output = kit.run(tmp_path, videos(14), split={"shares": HALVES, "pin": pins})
     expected = {f"vid{n}": {as_first_released(f"vid{n}_", HALVES)} for n in range(14)}
@@ -235,6 +241,14 @@ def test_other_shares_deal_anew_but_a_named_output_is_followed(tmp_path):
     ):
         with pytest.raises(JobError, match=words):
             kit.run(tmp_path, overwrite=True, **{"previous": tmp_path / "old"} | change)
+
+
+def test_an_output_that_did_not_record_its_groups_is_not_dealt_anew_in_silence(tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "data/format-1/windows", tmp_path / "out")
+    with pytest.raises(JobError, match=r"has no splits.csv.*previous: false"):
+        kit.run(tmp_path, stills(8), split=HALVES, overwrite=True)
+    (tmp_path / "job.yaml").write_text(f"input: in\noutput: out\nsplit: {HALVES}\nprevious: false")
+    assert len(augbeam.run(tmp_path / "job.yaml", overwrite=True, progress=False).manifest["split"]["groups"]) == 2
 
 
 def test_a_name_that_a_spreadsheet_would_run_stays_text_and_is_known_again(tmp_path):

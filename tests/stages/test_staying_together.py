@@ -21,6 +21,7 @@ from photographs import (
     with_object,
 )
 from public_data import public
+from video_fixtures import write_video
 
 from augbeam import JobError
 
@@ -112,6 +113,27 @@ def test_a_still_goes_with_its_video_and_a_black_frame_ties_nothing(tmp_path):
     grabbed = [record(f"vid{n}_grabbed.jpg", resaved(film(n, 6)[2])) for n in range(8)]
     output = kit.run(tmp_path, videos(8) + black + grabbed, split=HALVES)
     assert [(row["group"], row["frames"]) for row in rows(output)] == [(f"vid{n}_", "8") for n in range(8)]
+
+
+@pytest.mark.slow
+def test_a_video_file_stays_with_its_re_encoded_copy(tmp_path):
+    for n in range(4):
+        frames = film(n, 12)
+        write_video(tmp_path / f"in/take{n}.mp4", 12, paint=frames.__getitem__)
+        write_video(tmp_path / f"in/take{n}-again.avi", 12, "mpeg4", paint=frames.__getitem__)
+    output = kit.run(tmp_path, split=HALVES)
+    assert [(row["group"], row["frames"]) for row in rows(output)] == [(f"take{n}.mp4", "24") for n in range(4)]
+
+
+@pytest.mark.slow
+def test_the_output_does_not_depend_on_how_the_work_is_shared_out(tmp_path, monkeypatch):
+    copies = [record(f"again{n}x.jpg", resaved(scene(f"photo{{}}.jpg{n}"))) for n in range(10)]
+    one = kit.files(kit.run(tmp_path, videos(6) + stills(30) + copies, split=FIFTH).folder)
+    monkeypatch.setattr("augbeam.stages.split.copies._IN_A_REGION", 8)
+    monkeypatch.setattr("augbeam.transforms.lineage.part_bytes", lambda _: 5000)
+    many = kit.run(tmp_path, split=FIFTH, output={"path": tmp_path / "many"})
+    assert many.manifest["split"]["joined"] == 10
+    assert all(data == one[name] for name, data in kit.files(many.folder).items() if name != "manifest.json")
 
 
 def test_copies_that_tie_everything_together_stop_the_job(tmp_path):
