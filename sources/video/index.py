@@ -130,7 +130,7 @@ def _how_to_number(container: Container, packets: Packets) -> tuple[bool, bool]:
 
 def _played(file: FileInfo, packets: Packets, is_whole: bool) -> tuple[Numbers, bool]:
     """Which packets give frames, in the order that they do, up to any damage; and whether there is some."""
-    positions, is_damaged, has_begun = array("q"), False, packets["is_key"][:1].any()
+    positions, is_damaged, has_begun = array("q"), False, bool(packets["is_key"][:1].any())
     with contextlib.closing(Container(file)) as container:
         for packet in itertools.chain(itertools.islice(container.packets(), len(packets)), [None] * is_whole):
             if packet is not None:
