@@ -1,20 +1,8 @@
-"""Follows each guide and each answer on generated files, and compares what is printed with what the page shows.
+"""Each guide and each answer works as written, and leaves labels that are on their objects."""
 
-A `yaml` block is saved under the name in its first line. A `console` block's commands are run, and a `python` block is run
-and must print the `text` block after it. A line `...` stands for any lines. Python that imports torch is left to
-tests/trainers, and `sh` blocks are run only where a test below says so.
-
-After a change to what augbeam prints, `UPDATE_GUIDES=1 pytest tests/end_to_end/test_guides.py` writes the new output into
-the pages, whole. Shorten it again with `...`.
-"""
-
-import contextlib
 import csv
-import io
-import json
 import os
 import re
-import shlex
 import sys
 from pathlib import Path
 
@@ -25,15 +13,9 @@ import numpy as np
 import pytest
 import yaml
 from commands import call
+from guide_pages import ROOT, blocks, follow
 
 import augbeam
-from augbeam.cli import main
-
-ROOT = Path(__file__).parents[2]
-BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
-PROGRESS = re.compile(r"^[A-Z][a-z ]+: \d+%.*\n", re.MULTILINE)
-SIZE = re.compile(r"[\d.,]+ (?:bytes|[kMG]B)\b")
 
 pytestmark = pytest.mark.slow
 
@@ -41,58 +23,6 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def block(page, language):
-    (found,) = (text for kind, text in BLOCK.findall((ROOT / "docs" / page).read_text()) if kind == language)
-    return found
-
-
-def output_of(command):
-    program, *arguments = shlex.split(command.replace("\\\n", ""))
-    if program != "augbeam":
-        return call(program, *arguments, env=os.environ | {"LC_ALL": "C"}).stdout
-    with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.redirect_stderr(printed):
-        status = main(arguments + ["--direct_num_workers=1"] * (arguments[0] == "run"))
-    assert status == 0, printed.getvalue()
-    return PROGRESS.sub("", printed.getvalue()).replace(str(Path.cwd()), "/data")
-
-
-def checked(shown, printed):
-    """What the page should show."""
-    lines = SIZE.sub("SIZE", shown).splitlines(keepends=True)
-    pattern = "".join(r"(?:.*\n)*?" if line == "...\n" else re.escape(line) for line in lines)
-    if re.fullmatch(pattern, SIZE.sub("SIZE", printed)):
-        return shown
-    if not os.environ.get("UPDATE_GUIDES"):
-        assert shown == printed
-    return printed
-
-
-def follow(page):
-    """Gives the variables that the page's Python leaves."""
-    variables, printed = {}, []
-
-    def run_block(match):
-        kind, text = match.groups()
-        if kind == "yaml":
-            Path(text.splitlines()[0].removeprefix("# ")).write_text(text)
-        elif kind == "console":
-            text = COMMAND.sub(lambda one: f"$ {one[1]}\n{checked(one[2], output_of(one[1]))}", text)
-        elif kind == "python" and "torch" not in text:
-            with contextlib.redirect_stdout(io.StringIO()) as stream:
-                exec(text, variables)
-            printed.append(stream.getvalue())
-        elif kind == "text":
-            text = checked(text, printed.pop())
-        return f"```{kind}\n{text}```"
-
-    path = ROOT / "docs" / page
-    before = path.read_text()
-    if (after := BLOCK.sub(run_block, before)) != before:
-        path.write_text(after)
-    assert not any(printed)
-    return variables
 
 
 def assert_on_its_object(pixels, box, name):
@@ -152,7 +82,7 @@ def test_tfrecords(tmp_path):
     guide_data.detection_records(tmp_path)
     follow("guides/tfrecords.md")
     assert_labels_are_right("out", "train")
-    config = block("guides/tfrecords.md", "protobuf")
+    config = blocks("guides/tfrecords.md", "protobuf")[0]
     readers = re.findall(r'label_map_path: "(.*)"\n.*input_path: "(.*)"', config)
     for (label_map, shards), count in zip(readers, (64, 4), strict=True):
         assert re.findall(r"name: .(\w+)", Path(label_map).read_text()) == ["cat", "dog"]
@@ -177,16 +107,15 @@ def test_weekly_update(tmp_path):
     first = {f"2026-03-02/{name}": split for name, split in splits_in("datasets/2026-03-02").items()}
     assert first.items() < splits_in("datasets/2026-03-09").items()
 
-    dag = patched((ROOT / "runners/dags/augbeam_local.py").read_text(), block(page, "diff"))
+    dag = patched((ROOT / "runners/dags/augbeam_local.py").read_text(), blocks(page, "diff")[0])
     guide_data.save(tmp_path / "dags/augbeam_local.py", dag)
     if not (ROOT / ".venv-airflow/.installed").exists():
         pytest.skip("the rest needs `make airflow`")
     guide_data.save(tmp_path / "incoming/2026-03-23/0000.jpg", "still being delivered")
-    script = block(page, "sh").replace("$REPO/.venv/bin/python", sys.executable)
+    script = blocks(page, "sh")[0].replace("$REPO/.venv/bin/python", sys.executable)
     settings = {"REPO": str(ROOT), "AUGBEAM_RETRIES": "0", "AIRFLOW__CORE__LOAD_EXAMPLES": "false"}
     call("bash", "-ec", script, env=os.environ | settings | {"AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "200"})
-    manifest = json.loads(Path("datasets/2026-03-16/manifest.json").read_text())
-    assert manifest["ledger"]["frames"]["written"] == 30
+    assert kit.Output("datasets/2026-03-16").ledger["frames"]["written"] == 30
     assert splits_in("datasets/2026-03-09").items() < splits_in("datasets/2026-03-16").items()
     assert augbeam.class_names("datasets/2026-03-16") == augbeam.class_names("datasets/2026-03-09")
     assert_labels_are_right("datasets/2026-03-16", "train")

@@ -1,4 +1,4 @@
-"""The files that each guide starts from. Every object is a rectangle in its class's colour, so labels can be checked."""
+"""The files that each guide starts from. Objects are painted in their class's colour, so labels can be checked."""
 
 import hashlib
 import json
