@@ -45,8 +45,7 @@ def checked(shown, printed):
     pattern = "".join(r"(?:.*\n)*?" if line == "...\n" else re.escape(line) for line in lines)
     if re.fullmatch(pattern, SIZE.sub("SIZE", printed)):
         return shown
-    if not os.environ.get("UPDATE_GUIDES"):
-        assert shown == printed
+    assert os.environ.get("UPDATE_GUIDES"), f"The page shows:\n{shown}\nThis was printed:\n{printed}"
     return printed
 
 
