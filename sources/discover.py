@@ -15,6 +15,8 @@ from .base import FileSource, name_from
 from .patterns import Locate, in_order, search_path
 from .stops import NeedsSetting
 
+_DONE_MARKER = "_SUCCESS"  # Spark and Hadoop leave one beside their output
+
 
 class _Match(NamedTuple):
     """What one path stands for."""
@@ -44,9 +46,8 @@ def find_source(settings: InputSettings, locate: Locate) -> FileSource:
     refuse_half_published(files := in_order(file for match in matches for file in match.files))
     source = kind.open(root, files, label_map, settings, locate)
     source.label_files[:0] = label_files
-    if unread := in_order(
-        {file for match in matches for file in match.found}.difference(source.files, source.label_files)
-    ):
+    found = {file for match in matches for file in match.found if file.location.name != _DONE_MARKER}
+    if unread := in_order(found.difference(source.files, source.label_files)):
         source.notes = {"files that are not read": [name_from(root, file.location) for file in unread]} | source.notes
     return source
 

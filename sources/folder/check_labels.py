@@ -100,7 +100,11 @@ def refuse_unread(
     """Stop at labels for these images that no reader takes. `causes` are from the readers that tried."""
     for candidate in _sample(files):
         start, source = AnnotationFile(candidate.file).start, candidate.file.location
-        if not start.strip() and (index.has_name(candidate.stem) or _BOX_FILE.search(candidate.stem)):
+        if (
+            not start.strip()
+            and candidate.extension != "txt"
+            and (index.has_name(candidate.stem) or _BOX_FILE.search(candidate.stem))
+        ):
             raise JobError(f"{source} is empty, as a failed export leaves it. Export the labels again. {_GO_WITHOUT}")
         if _seems_to_label(candidate, start, index, has_classes):
             fix = causes.get(candidate) or "Export the labels as COCO JSON, Pascal VOC XML or YOLO text."
@@ -159,7 +163,8 @@ def _seems_to_label(candidate: Candidate, start: str, index: ImageIndex, has_cla
     images = list(filter(is_image_name, words))
     is_ours = index.has_name(candidate.stem) or any(map(index.has_name, images))
     if candidate.extension == "txt":
-        is_named_so = not images and _BOX_FILE.search(candidate.file.location.path[len(candidate.base.parent.path) :])
+        has_such_a_name = _BOX_FILE.search(candidate.name[:-4]) or _BOX_FILE.fullmatch(candidate.base.name)
+        is_named_so = not images and has_such_a_name
         return bool(is_ours or is_named_so) and has_numbers(start)
     if _BOX_WORDS.search(start):  # it may name images by number, or not at all
         return is_ours or (not images and (candidate.extension == "csv" or bool(re.search(r"\d", start))))

@@ -1,7 +1,7 @@
 """Annotation files, read and paired with their images."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -98,10 +98,21 @@ class Pairing:
 
     def read_unrecognised(self, reader: Reader) -> AnnotationSet:
         """Files that are named after images, and are all either empty or wrong, as this reader reports them."""
-        named = [each for each, _ in self._unread_of_images(reader)]
-        starts = read_each(lambda each: AnnotationFile(each.file).start, named[:100])
-        if len(self.readers) > 1 and any(map(str.strip, starts)) and not any(map(has_numbers, starts)):
-            return AnnotationSet()  # they are captions
+        alike = [
+            each
+            for each in self.unread
+            if each.extension in reader.extensions and self.index.has_name(self._claim(each).name)
+        ]
+        starts = [
+            start for start in read_each(lambda each: AnnotationFile(each.file).start, alike[:100]) if start.strip()
+        ]
+        if (
+            len(self.readers) > 1
+            and starts
+            and not any(has_numbers(start) and start.lstrip()[0] in "-0123456789" for start in starts)
+        ):
+            return AnnotationSet()  # they are captions, or a camera's calibration
+        named = [each for each, _ in self._of_images(alike, reader)]
         return self._paired(reader, [(each, self._forced(reader, each)) for each in named])
 
     def _is_for_others(self, candidate: Candidate) -> bool:
@@ -175,14 +186,18 @@ class Pairing:
             matches[at] = match and Match((-1, 0), match.image)
         # The other files in their folders are in this format too, if they are named after images: empty, or wrong.
         folders = {each.file.location.parent for (each, _), match in zip(files, matches, strict=True) if match}
-        for each, match in self._unread_of_images(reader) if folders else ():
-            if each.file.location.parent in folders or (each.extension == "txt" and each.file.size < 8):
-                files.append((each, self._forced(reader, each)))
-                matches.append(match)
+        near = [
+            each
+            for each in self.unread
+            if each.file.location.parent in folders or (each.extension == "txt" and each.file.size < 8)
+        ]
+        for each, match in self._of_images(near, reader) if folders else ():
+            files.append((each, self._forced(reader, each)))
+            matches.append(match)
         return files, matches
 
-    def _unread_of_images(self, reader: Reader) -> list[tuple[Candidate, Match]]:
-        rest = [each for each in self.unread if each.extension in reader.extensions]
+    def _of_images(self, files: Iterable[Candidate], reader: Reader) -> list[tuple[Candidate, Match]]:
+        rest = [each for each in files if each.extension in reader.extensions]
         matches = self.index.find(list(map(self._claim, rest)))
         return [(each, match) for each, match in zip(rest, matches, strict=True) if match]
 

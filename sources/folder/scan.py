@@ -166,6 +166,8 @@ def _annotations(
             check_labels.refuse_mostly_unused(found, lost, example)
         if options.unlabelled != "empty":
             check_labels.refuse_no_objects(found)
+        for_others = {f"{each.source} (" for each in found.unpaired} - {f"{each.source} (" for each in lost}
+        found.notes[NOT_USED] = [name for name in found.notes[NOT_USED] if not name.startswith(tuple(for_others))]
         return found, lost, index
     unused = [name for each in sets for phrase in (NOT_USED, WITHOUT_AN_IMAGE) for name in each.notes[phrase]]
     if annotations and unused:

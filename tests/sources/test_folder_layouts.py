@@ -318,6 +318,8 @@ def test_masks_are_told_from_photographs(masks, others):
     "files",
     [
         {"meta.json": [{"id": "0001", "coordinates": [52.1, 4.3]}]},
+        {"times.txt": "1 2 3 4"},
+        {"0001.txt": "A cat", "0002.txt": "", "0002.jpg": None},
         {"quality.csv": "0001.jpg,120,80,3,0.93"},
         {"classes.csv": "id,name\n1,0001"},
         {"labels.csv": "1.jpg,cat", "cat/1.jpg": None, "dog/2.jpg": None},

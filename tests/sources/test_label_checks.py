@@ -51,6 +51,11 @@ def test_labels_in_an_unusual_place_stop_the_job_with_the_setting_that_reads_the
     assert not frames(source_of(tmp_path / "photos", annotations=False))[0].objects
 
 
+def test_labels_that_an_archive_nested_are_not_lost(tmp_path):
+    write(tmp_path, {"val/images/a.jpg": None, "val/labelTxt-v1.0/labelTxt/a.txt": "20 10 60 10 60 30 20 30 ship 0"})
+    assert boxes(only(drafted(tmp_path / "val/images")[0])) == [BOX]
+
+
 def test_labels_with_an_upload_hash_find_their_images(tmp_path):
     files = {"images/yard.jpg": None, "labels/0a1b2c3d-yard.txt": YOLO}
     assert boxes(only(scanned(tmp_path, files))) == [BOX]
@@ -302,3 +307,9 @@ def test_an_unrelated_set_beside_the_input_is_left_alone(tmp_path):
 def test_a_subfolder_of_the_images_does_not_lose_its_labels(tmp_path, labels):
     write(tmp_path / "set", {"images/cam1/a.jpg": None, f"{labels}/a.txt": YOLO})
     assert boxes(only(drafted(tmp_path / "set/images/cam1")[0])) == [BOX]
+
+
+def test_nothing_is_said_of_another_days_labels_or_of_a_marker_file(tmp_path):
+    for day in "abc":
+        write(tmp_path / f"days/{day}", {f"{day}.jpg": None, "labels.json": coco(f"{day}.jpg"), "_SUCCESS": ""})
+    assert source_of([tmp_path / "days/a", tmp_path / "days/b"]).notes == {}

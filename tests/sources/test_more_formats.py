@@ -95,6 +95,9 @@ def test_the_layouts_of_kitti_dota_and_visdrone_are_found(tmp_path):
     files = {"image_2/1.png": None, "label_2/1.txt": KITTI.replace("car", "cell phone"), "calib/1.txt": "P0: 7 0 6 0"}
     assert classes_by_image(scanned(tmp_path / "kitti", files)) == {"image_2/1.png": ["cell phone"]}
     assert classes_by_image(scanned(tmp_path / "kitti", root="image_2")) == {"1.png": ["cell phone"]}
+    whole = {f"{split}/{name}": files[name] for split in ("training", "testing") for name in files}
+    del whole["testing/label_2/1.txt"]
+    assert list(classes_by_image(scanned(tmp_path / "whole", whole)).values()) == [[], ["cell phone"]]
     files = {"images/P1.png": None, "labelTxt/P1.txt": "20 10 60 10 60 30 20 30 ship 1"}
     assert only(scanned(tmp_path / "dota", files, "images"))["image/object/difficult"].tolist() == [1]
     files = {"images/1.jpg": None, "annotations/1.txt": "20,10,40,20,1,9,1,2"}
