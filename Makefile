@@ -41,7 +41,7 @@ airflow: $(AIRFLOW)
 # Moves every pin to the newest release that setup.py allows.
 constraints: COMPILE = $(UV) pip compile --quiet --upgrade --no-header --no-annotate --python-version 3.11 --universal
 constraints: | $(UV)
-	$(COMPILE) setup.py --all-extras --excludes requirements/excluded.txt -o requirements/constraints.txt
+	$(COMPILE) setup.py $(addprefix --extra ,dask s3 dev) --excludes requirements/excluded.txt -o requirements/constraints.txt
 	$(COMPILE) requirements/airflow.in -o requirements/airflow.txt
 
 clean:

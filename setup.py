@@ -42,6 +42,7 @@ setup(
         "tfx-bsl~=1.21.0",  # its batch decoders are internal
     ],
     extras_require={
+        "cuda": ["torch>=2.14", "torchcodec>=1.0"],
         "dask": ["apache-beam[dask]"],
         "s3": ["apache-beam[aws]"],
         "dev": [

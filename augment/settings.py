@@ -30,6 +30,7 @@ class AugmentSettings(Section):
     keypoint_pairs: list[tuple[int | str, int | str]] | None = None
     splits: Annotated[tuple[FileName, ...], BeforeValidator(listed), Field(min_length=1)] | None = None  # None: train
     balance: BalanceSettings | None = None
+    device: Literal["cpu", "cuda"] = "cpu"
 
     @property
     def recipe_file(self) -> str | None:

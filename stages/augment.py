@@ -20,6 +20,7 @@ from .prepare.balance import BALANCE, balanced_copies
 from .prepare.views import View, source_of, with_source
 
 if TYPE_CHECKING:  # a job that augments nothing does not import OpenCV
+    from ..augment.pixels.device import Device
     from ..augment.recipe import Draw, Recipe
 
 ORIGINAL = 0  # the copy number of a clip that is not augmented
@@ -82,6 +83,7 @@ class Augmenter:
     resize: ResizeSettings | None = None  # the size that every copy must have
     repeat_factors: Mapping[str, float] = field(default_factory=dict)  # by class
     may_reject: bool = False  # if not, an image that a step refuses stops the job at once
+    device: "Device | None" = None
 
     @classmethod
     def of(cls, settings: AugmentSettings, jpeg_quality: int) -> "Augmenter":
@@ -89,7 +91,11 @@ class Augmenter:
             return cls(settings, None, jpeg_quality)
         from ..augment.recipe import Recipe
 
-        return cls(settings, Recipe(settings), jpeg_quality)
+        if settings.device == "cpu":
+            return cls(settings, Recipe(settings), jpeg_quality)
+        from ..augment.pixels.device import cuda
+
+        return cls(settings, Recipe(settings), jpeg_quality, device=cuda())
 
     @classmethod
     def without_copies(cls, jpeg_quality: int) -> "Augmenter":
@@ -108,6 +114,10 @@ class Augmenter:
         return range(not self.settings.keep_original, self.settings.copies + 1) if self.augments(split) else (ORIGINAL,)
 
     def __call__(self, clips: Sequence[Clip], ledger: Ledger) -> Iterator[Clip]:
+        copies = self._all_copies(clips, ledger)
+        return self.device.render(copies, self.jpeg_quality) if self.device else copies
+
+    def _all_copies(self, clips: Sequence[Clip], ledger: Ledger) -> Iterator[Clip]:
         decodes = _Decodes(min(max(self.overlap, 1), _MOST_DECODES))
         for given, clip in zip(clips, _with_sources_fetched(load(clips)), strict=True):
             copies, frames, boxes = list(self.copies(clip.split)), len(clip.frames), len(classes_of(clip))
@@ -160,7 +170,7 @@ class Augmenter:
     def _apply(self, draw: "Draw", frame: Frame, step: int, lost: list[LostBox]) -> Frame:
         from .prepare.resize import under_draw
 
-        after, changes = under_draw(draw, frame, step, self.resize)
+        after, changes = under_draw(draw, frame, step, self.resize, self.device.canvas(frame) if self.device else None)
         first = 0
         for objects, change in zip(frame.objects, changes, strict=True):
             lost += [LostBox(step, first + index, reason) for index, reason in change.dropped.items()]
@@ -173,6 +183,9 @@ class Augmenter:
         if not like.is_encoded and not like.lossy:
             picture, *layers = (one if one.is_at_hand else one.with_pixels(one.pixels) for one in pictures)
             return replace(frame, picture=picture, layers=tuple(layers))
+        if self.device and self.device.takes(frame.picture):
+            frame.picture.check()
+            return replace(frame, layers=tuple(_twin(one.encoded(self.jpeg_quality)) for one in frame.layers))
         picture, *layers = (_twin(one.encoded(self.jpeg_quality)) for one in pictures)
         picture.keep_sha256(like=like)
         if self.check_images:

@@ -54,7 +54,9 @@ def resized(frame: Frame, settings: ResizeSettings) -> Frame:
     return placed_frame(frame, Resized(source, placing), objects, {})
 
 
-def under_draw(draw: "Draw", frame: Frame, step: int, settings: ResizeSettings | None) -> "Outcome":
+def under_draw(
+    draw: "Draw", frame: Frame, step: int, settings: ResizeSettings | None, canvas: Canvas | None = None
+) -> "Outcome":
     """The recipe sees the scaled picture without its padding. Its result is then fitted to the size again."""
     picture = frame.picture
     if isinstance(picture, Resized):
@@ -62,8 +64,7 @@ def under_draw(draw: "Draw", frame: Frame, step: int, settings: ResizeSettings |
         canvas.frame, canvas.motion = frame, Motion(picture.width, picture.height)  # the labels are scaled already
         if (width, height) != (picture.width, picture.height):
             canvas.motion.stages.append(Warp(geometry.shift(-left, -top), width, height))
-    else:
-        canvas = Canvas(frame)
+    canvas = canvas or Canvas(frame)
 
     def fit(canvas: Canvas) -> None:
         if settings:
