@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from .core.manifest import REASONS, REPORT, Manifest, Totals
+from .core.manifest import LABEL_MAP, REASONS, REPORT, Manifest, Totals
 from .core.settings.split import in_order, training_split
 from .core.split_summary import GROUPS_FILE, Leaks, SplitSummary
 from .pipeline.report.units import HARMLESS_NOTES, counted, printable, size, written_as
@@ -39,6 +39,8 @@ def _lines(manifest: Manifest, output: str) -> Iterator[str]:
 def _to_check(manifest: Manifest, output: str) -> Iterator[str]:
     if rejected := manifest.ledger.records.rejected:
         yield f"{counted(rejected, 'bad record')} set aside, with the reasons in {output}/{REASONS}"
+    if not manifest.ledger.boxes.read and all(entry.file != LABEL_MAP for entry in manifest.files):
+        yield "No boxes or classes were found in the input. If it should have some, run `augbeam inspect` on it."
     yield from _far_from_its_share(manifest)
     everywhere = {name for own in manifest.by_split.values() for name in own.classes}
     for split, own in manifest.by_split.items():

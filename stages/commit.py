@@ -25,10 +25,18 @@ from .checks import check_balance
 from .encode import Samples
 from .frame_store import load
 from .prepare.split_facts import describe_splits
-from .split.summary import split_summary
+from .split.summary import leaked_pairs, split_summary
 
-# From the manifest, some of the clips written and the rejects, to the contents of further files by name.
-Describe = Callable[[Manifest, list[Clip], Sequence[Reject]], Mapping[str, bytes]]
+
+class Examples(NamedTuple):
+    """What a report shows beside the manifest's counts."""
+
+    samples: list[Clip]
+    rejects: Sequence[Reject]
+    leaks: list[tuple[Clip, Clip]]
+
+
+Describe = Callable[[Manifest, Examples], Mapping[str, bytes]]  # gives further files, by name
 Parts = Iterable[tuple[Any, bytes | Blob]]
 
 WATCHED_AT_ONCE = 2000
@@ -113,8 +121,8 @@ class Commit:
         if sink.label_map:
             files[LABEL_MAP] = [sink.label_map.to_pbtxt().encode()]
         if self.describe:
-            samples = list(load(ledger.of(Samples).clips))
-            files |= {name: [data] for name, data in self.describe(manifest, samples, rejects).items()}
+            examples = Examples(list(load(ledger.of(Samples).clips)), rejects, leaked_pairs(ledger))
+            files |= {name: [data] for name, data in self.describe(manifest, examples).items()}
         return files
 
 

@@ -3,22 +3,23 @@
 import json
 import pickle
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ...core.errors import DataError, JobError
 from ...core.ledger import Ledger, Reject
 from ...core.manifest import Manifest, read_manifest
-from ...core.model import Clip
 from ...core.process import usable_cores
 from ...core.progress import Phase, Progress
 from ...core.storage.location import Location
 from ...stages.augment import training_splits
+from ...stages.commit import Examples
 from ...stages.keys import with_key
 from ...transforms.lineage import Input
 from ..graph import build
 from ..plan import Plan, first_clips
+from ..report import splits
 from ..report.gallery import Comparison, Palette, gallery
 from .sample import Sample
 from .trial import LONGEST, NOT_TRIED, Choice, Limits, Trial, read_choice
@@ -146,9 +147,11 @@ def _bytes_in_time(plan: Plan, sample: Sample) -> float:
     return sum(frame.picture.size + 1000 for frame in clip.frames) * TRIAL_SECONDS / max(seconds, 1e-4)
 
 
-def _describe(manifest: Manifest, samples: list[Clip], rejects: Sequence[Reject]) -> dict[str, bytes]:
+def _describe(manifest: Manifest, examples: Examples) -> dict[str, bytes]:
     comparisons = [
         Comparison.of(clip, clip.split, f"copy {clip.copy}" if clip.copy else None, job=manifest.job)
-        for clip in samples
+        for clip in examples.samples
     ]
-    return {_SHOWN: pickle.dumps((gallery("Samples", comparisons, Palette.of(manifest.ledger.classes)), list(rejects)))}
+    palette = Palette.of(manifest.ledger.classes)
+    galleries = [splits.leaks(manifest, examples.leaks, palette), gallery("Samples", comparisons, palette)]
+    return {_SHOWN: pickle.dumps((galleries, list(examples.rejects)))}

@@ -40,6 +40,7 @@ class Comparison:
 
     strips: Sequence[Strip]
     remark: str = ""
+    are_two_records: bool = False  # then a difference in their boxes is no loss
 
     @classmethod
     def of(cls, clip: Clip, *remarks: str | None, job: Mapping[str, Any] | None = None) -> "Comparison":
@@ -104,7 +105,9 @@ def _card(comparison: Comparison, palette: Palette, thumbnails: Thumbnails) -> M
     is_crowded = any(frame.box_count > _MOST_NAMED for frame in first)
     names = list(dict.fromkeys(name for frame in first for name in frame.classes())) if is_crowded else []
     notes = [
-        tag("span.lost", f"{counted(lost, 'box')} dropped", reasons and f": {reasons}") if lost else None,
+        tag("span.lost", f"{counted(lost, 'box')} dropped", reasons and f": {reasons}")
+        if lost and not comparison.are_two_records
+        else None,
         tag("span", comparison.remark) if comparison.remark else None,
         (swatch(name, palette) for name in names[:COLOURS]),
     ]

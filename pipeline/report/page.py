@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...core.ledger import Reject
 from ...core.manifest import REASONS, REJECTS, REPORT, Accounts, Manifest, Shard
 from ...core.model import Clip
+from ...stages.commit import Examples
 from . import charts, splits
 from .gallery import Comparison, Palette, gallery
 from .html import Content, document, section, table, tag, tiles
@@ -16,18 +16,19 @@ _FREE_PIXELS = 30_000_000  # what the report of any job may decode
 _SHARE_OF_THE_JOB = 0.1  # and a longer job's may decode this share of the frames written
 
 
-def describe(manifest: Manifest, samples: list[Clip], rejects: Sequence[Reject]) -> dict[str, bytes]:
+def describe(manifest: Manifest, examples: Examples) -> dict[str, bytes]:
     ledger, inputs = manifest.ledger, manifest.inputs
     classes = charts.under_new_names(ledger.classes, manifest.job)
     palette = Palette.of(classes)
-    comparisons = list(_comparisons(manifest, samples))
+    comparisons = list(_comparisons(manifest, examples.samples))
     notes = ((phrase, note.count, note.examples) for phrase, note in inputs.notes.items())
     page = document(
         "report",
         _lead(manifest),
         _headline(manifest),
+        splits.leaks(manifest, examples.leaks, palette),
         gallery("Samples", comparisons[:_SAMPLES_ON_TOP], palette),
-        charts.rejects(rejects, f"Set aside in {REJECTS}/, and listed in {REASONS}."),
+        charts.rejects(examples.rejects, f"Set aside in {REJECTS}/, and listed in {REASONS}."),
         tag(
             "div.columns",
             _ledger(ledger),

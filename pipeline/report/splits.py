@@ -2,13 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 
-from ...core.manifest import SplitContents
+from ...core.manifest import Manifest, SplitContents
+from ...core.model import Clip
 from .charts import MOST_ROWS
-from .gallery import Palette, swatch
+from .gallery import Comparison, Palette, Strip, gallery, swatch
 from .html import Content, section, table, tag
-from .units import dimensions, share
+from .units import counted, dimensions, share, shortened
 
 BySplit = Mapping[str, SplitContents]
+
+
+def leaks(manifest: Manifest, pairs: Sequence[tuple[Clip, Clip]], palette: Palette) -> Content:
+    if not pairs or not manifest.split:
+        return None
+    comparisons = [
+        Comparison([Strip(clip.split or "", clip.frames) for clip in pair], f"A copy of {name}", are_two_records=True)
+        for pair in pairs
+        for name in [shortened(pair[1].frames[0].name or pair[1].origin.short, 80)]
+    ]
+    note = (
+        f"The input's own splits have {counted(manifest.split.leaks.frames, 'held-out frame')} with a copy in another "
+        "split, so scores on them will be too high. To deal the input anew, set input.merge_splits and give shares."
+    )
+    return gallery("Leaks", comparisons, palette, note)
 
 
 def overview(by_split: BySplit) -> Content:

@@ -24,3 +24,7 @@ def test_shares_that_few_groups_cannot_meet_are_to_be_checked(tmp_path):
 def test_a_folder_of_images_is_counted_in_images(tmp_path):
     said = summary_of(tmp_path, kit.named(["a.jpg", "b.jpg"]), output={"format": "coco"})
     assert said.startswith("out: 2 images, as COCO") and "To check" not in said
+
+
+def test_an_input_without_any_labels_is_to_be_checked(tmp_path):
+    assert "To check:\n  No boxes or classes were found" in summary_of(tmp_path, [kit.frame("a.jpg", {})])

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import cv2
+import kit
 import numpy as np
 import pytest
 from page_fixtures import RANDOM, clips, encoded, example, job_of, painted, reported, write
@@ -20,6 +21,7 @@ from augbeam.core.model import Clip, Origin, Original
 from augbeam.pipeline.report.page import describe
 from augbeam.records.frames import to_frames
 from augbeam.records.parser import Parser
+from augbeam.stages.commit import Examples
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +33,7 @@ def manifest(tmp_path_factory):
 def page_of(manifest, *records, rejects=()):
     stored = [tuple(to_frames(Parser().parse(record), Origin(""))) for record in records]
     samples = [Clip(frames, original=Original(frames)) for frames in stored]
-    return describe(Manifest.model_validate(manifest), samples, rejects)["report.html"].decode()
+    return describe(Manifest.model_validate(manifest), Examples(samples, rejects, []))["report.html"].decode()
 
 
 def pictures(page):
@@ -118,3 +120,12 @@ def test_the_readmes_picture_can_be_drawn_again(tmp_path):
 def test_it_imports_nothing_slow():
     code = "import sys, augbeam.pipeline.report; print({'tensorflow', 'imgaug', 'apache_beam', 'cv2'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_picture_on_both_sides_of_the_inputs_splits_is_shown_as_a_pair(tmp_path):
+    red, blue = kit.frame("a.jpg"), kit.frame("b.jpg", {"blue": (5, 5, 50, 60)}, shade=200)
+    kit.write(tmp_path / "in/train.tfrecord", [red])
+    kit.write(tmp_path / "in/val.tfrecord", [blue, red | {"image/filename": "again.jpg"}])
+    kit.run(tmp_path)
+    leaks = (tmp_path / "out/report.html").read_text().partition(">Leaks<")[2].partition(">Samples<")[0]
+    assert re.findall(r'alt="(.*?)"', leaks) == ["a.jpg", "again.jpg"] and "1 held-out frame with a copy" in leaks
