@@ -100,17 +100,20 @@ def patched(text, diff):
 
 
 def test_weekly_update(tmp_path):
-    page = "guides/weekly-update.md"
     guide_data.weekly_deliveries(tmp_path)
-    follow(page)
+    follow("guides/weekly-update.md")
     assert_labels_are_right("datasets/2026-03-09", "train")
     first = {f"2026-03-02/{name}": split for name, split in splits_in("datasets/2026-03-02").items()}
     assert first.items() < splits_in("datasets/2026-03-09").items()
 
+
+@pytest.mark.skipif(not (ROOT / ".venv-airflow/.installed").exists(), reason="`make airflow` builds the environment")
+def test_the_weekly_dag(tmp_path):
+    page = "guides/weekly-update.md"
+    guide_data.weekly_deliveries(tmp_path)
+    follow(page)
     dag = patched((ROOT / "runners/dags/augbeam_local.py").read_text(), blocks(page, "diff")[0])
     guide_data.save(tmp_path / "dags/augbeam_local.py", dag)
-    if not (ROOT / ".venv-airflow/.installed").exists():
-        pytest.skip("the rest needs `make airflow`")
     guide_data.save(tmp_path / "incoming/2026-03-23/0000.jpg", "still being delivered")
     script = blocks(page, "sh")[0].replace("$REPO/.venv/bin/python", sys.executable)
     settings = {"REPO": str(ROOT), "AUGBEAM_RETRIES": "0", "AIRFLOW__CORE__LOAD_EXAMPLES": "false"}
