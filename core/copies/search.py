@@ -21,7 +21,8 @@ _EDGE_MARGIN = 16  # and one more for each so many levels of contrast, since res
 _FEW = 96  # signatures, which are compared directly
 _SAMPLE = 128  # from which a cut is chosen
 _AT_ONCE = 1024
-_QUANTILES = np.array([0, 1 / 16, 1 / 4, 1 / 2, 3 / 4, 15 / 16, 1])
+_TRIED = 6  # cuts that look best in the sample
+_OFFSETS = np.array([-40, -16, 8, 32])  # from a cell's usual level; these part an object from a fixed background
 
 
 class Cut(NamedTuple):
@@ -60,13 +61,13 @@ class Ranges(NamedTuple):
         """None if every cut would leave more work than it saves."""
         sample = rows[:: -(-len(rows) // _SAMPLE)]
         low, high = self.low[sample], self.high[sample]
-        levels = np.sort(high, axis=0, kind="stable")[(_QUANTILES * (len(sample) - 1)).astype(int)]
-        levels[-1] = np.maximum(low.max(axis=0), 1) - 1
-        below, above = ((side.sum(axis=1, dtype=np.uint8)) for side in (low <= levels[:, None], high > levels[:, None]))
-        which, cell = np.unravel_index(_work(below, above).argmin(), levels.shape)
-        cut = Cut(int(cell), int(levels[which, cell]))
-        left, right = map(len, self.divided(rows, cut))
-        return cut if _work(left, right) < _work(len(rows), 0) else None
+        quartiles = np.sort(high, axis=0, kind="stable")[np.arange(1, 4) * len(sample) // 4].astype(np.int16)
+        levels = np.vstack([quartiles, quartiles[1] + _OFFSETS[:, None]]).clip(0, 255).astype(np.uint8)
+        below, above = (side.sum(axis=1, dtype=np.uint8) for side in (low <= levels[:, None], high > levels[:, None]))
+        promising = np.argsort(_work(below, above), axis=None, kind="stable")[:_TRIED].tolist()
+        cuts = [Cut(at % SIDE**2, int(levels.flat[at])) for at in promising]
+        work, cut = min((float(_work(*map(len, self.divided(rows, cut)))), cut) for cut in cuts)
+        return cut if work < _work(len(rows), 0) else None
 
 
 class Regions(NamedTuple):
