@@ -27,6 +27,7 @@ from ..records.tfrecord import (
     stated_length,
 )
 from .base import FileSource, Part, Section, StoredRecord, is_within, name_from
+from .nearby_label_map import maps_beside, only_map, unnamed_ids
 from .patterns import Locate
 from .record_files import check_numbered_sets, record_files, stated_splits, typical_peers
 from .stated_splits import ORDER
@@ -61,7 +62,15 @@ class RecordSource(FileSource):
         refuse_files_without_a_split(root, [names[at] for at in filled], [own[at] for at in filled])
         splits = sorted(set(filter(None, own)), key=lambda split: ((*ORDER, split).index(split), split))
         parser = Parser(settings.layout, label_map, bool(settings.clip_boxes))
-        return cls(root, files, label_map, splits=tuple(splits), parser=parser, file_splits=own)
+        source = cls(root, files, label_map, splits=tuple(splits), parser=parser, file_splits=own)
+        if not label_map and (maps := maps_beside(files, locate(root) if root else None)):
+            first = [part for part in source.parts(0) if part.size > _EMPTY_GZIP][:1]
+            heads = [part.head(1 << 20, _SAMPLE_RECORDS) for part in first]
+            sample = (item for head in heads for item in head.read(Ledger()) if isinstance(item, StoredRecord))
+            if ids := unnamed_ids(sample, parser):
+                source.label_map, source.label_files = only_map(maps, ids), [info for info, _ in maps]
+                source.parser = replace(parser, label_map=source.label_map)
+        return source
 
     def parts(self, size: int) -> Sequence[Part]:
         places = itertools.accumulate((file.size for file in self.files), initial=0)

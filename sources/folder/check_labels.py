@@ -81,12 +81,15 @@ def are_background(unlabelled: Sequence[str], names: Sequence[str], lost: Sequen
     return not lost and all(2 * count < every[folder] for folder, count in missing.items())
 
 
-def undecided(unlabelled: Sequence[str], total: int, lost: Sequence[Unpaired]) -> NeedsSetting:
+def undecided(unlabelled: Sequence[str], names: Sequence[str], lost: Sequence[Unpaired]) -> NeedsSetting:
     hint = f" Check their names: {_lost(lost)}." if lost else ""
+    missing, every = (Counter(name.rpartition("/")[0] for name in each) for each in (unlabelled, names))
+    if folder := next((folder for folder, count in missing.items() if folder and count == every[folder]), None):
+        hint += f" No image in {folder}/ has labels: is its annotation file missing?"
     return NeedsSetting(
-        f"The annotations give no boxes for {len(unlabelled):,} of the {total:,} images, such as {unlabelled[0]}, and "
-        f"do not say that those are empty.{hint} Set input.unlabelled to skip, to leave them out, or to empty, if they "
-        "show no objects.",
+        f"The annotations give no boxes for {len(unlabelled):,} of the {len(names):,} images, such as "
+        f"{unlabelled[0]}, and do not say that those are empty.{hint} Set input.unlabelled to skip, to leave them "
+        "out, or to empty, if they show no objects.",
         {"unlabelled": "skip"},
     )
 

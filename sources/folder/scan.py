@@ -117,7 +117,7 @@ def scan(
         label_map,
         {phrase: each for phrase, each in (found.notes | stated.notes | notes).items() if each},
         sources + found.other_files + lists + (stated.lists if any(splits) else []),
-        check_labels.undecided(unlabelled, len(images), lost) if unlabelled and not choice else None,
+        check_labels.undecided(unlabelled, names, lost) if unlabelled and not choice else None,
     )
 
 

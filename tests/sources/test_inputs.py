@@ -118,3 +118,14 @@ def test_an_earlier_output_inside_the_input_gives_neither_images_nor_labels(tmp_
     write(tmp_path / "in", {"a.jpg": None, "a.xml": voc()})
     augbeam.run(kit.job(tmp_path, output={"path": tmp_path / "in/export", "format": format}), progress=False)
     assert [record["image/filename"] for record in kit.run(tmp_path).records()] == [[b"a.jpg"]]
+
+
+def test_a_label_map_beside_records_names_their_ids(tmp_path):
+    record = {name: values for name, values in kit.frame("a.jpg").items() if name != "image/object/class/text"}
+    write(tmp_path / "in", {"label_map.pbtxt": "item { id: 1 name: 'cat' } item { id: 2 name: 'dog' }"})
+    output = kit.run(tmp_path, [record])
+    assert output.records()[0]["image/object/class/text"] == [b"cat"]
+    assert 'name: "dog"' in (output.folder / "label_map.pbtxt").read_text()
+    write(tmp_path / "in", {"old.pbtxt": "item { id: 1 name: 'dog' }"})
+    with pytest.raises(JobError, match="name them differently"):
+        kit.run(tmp_path, overwrite=True)

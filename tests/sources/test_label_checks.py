@@ -116,7 +116,7 @@ def test_in_yolo_a_minority_without_files_are_background_unless_something_casts_
     found = scanned(tmp_path / "plain/set", files)
     assert found.undecided is None and all(frame.is_annotated for frame in frames(found))
     assert "'4 (1)'" in str(scanned(tmp_path / "misnamed/set", files | {"labels/4 (1).txt": YOLO}).undecided)
-    assert scanned(tmp_path / "whole folder/set", files | {"new/a.jpg": None}).undecided
+    assert "No image in new/ has" in str(scanned(tmp_path / "folder/set", files | {"new/a.jpg": None}).undecided)
 
 
 def test_a_camera_trap_species_without_a_box_is_not_an_empty_picture(tmp_path):
