@@ -83,6 +83,7 @@ def during_the_move(monkeypatch, act):
     monkeypatch.setattr(os, "replace", watched)
 
 
+@pytest.mark.slow
 def test_a_signal_waits_for_a_commit_that_has_begun(tmp_path, monkeypatch):
     def interrupt():
         os.kill(os.getpid(), signal.SIGTERM)
@@ -114,6 +115,7 @@ def test_no_command_takes_half_a_commit_for_data(tmp_path, monkeypatch, capsys):
         augbeam.load(half)
 
 
+@pytest.mark.slow
 def test_a_work_file_that_is_lost_is_made_again(tmp_path, monkeypatch):
     expected = kit.run(tmp_path / "clean", frames(60), **SECTIONS).shard_bytes()
     with monkeypatch.context() as patch, pytest.raises(AugbeamError):

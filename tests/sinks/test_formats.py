@@ -40,6 +40,8 @@ def score(truth, results, kind, **settings):
     """pycocotools' mean average precision."""
     truth = COCO(str(truth))
     found = [{key: one[key] for key in ("image_id", "category_id", kind)} | {"score": 1} for one in results]
+    for own, one in zip(found, results, strict=True) if kind == "segmentation" else ():
+        own[kind] = truth.annToRLE(one)  # results cannot be polygons
     scoring = COCOeval(truth, truth.loadRes(found), kind.replace("segmentation", "segm"))
     vars(scoring.params).update(settings)
     for step in (scoring.evaluate, scoring.accumulate, scoring.summarize):
@@ -65,13 +67,14 @@ def test_pycocotools_scores_an_augmented_output_as_perfect(tmp_path):
     write_coco(tmp_path / "in", kind="polygons")
     folder = convert(tmp_path / "in", tmp_path / "out", "coco", augment={"steps": kit.MOVES, "copies": 2}).folder
     written, file = instances(folder), folder / "annotations/instances_data.json"
+    truth = COCO(str(file))
     assert sorted(image["id"] for image in written["images"]) == list(range(1, 13))
     assert score(file, written["annotations"], "bbox") == score(file, written["annotations"], "segmentation") == 1
     for name, objects in objects_by_image(written).items():
         pixels = kit.pixels_of((folder / "images/data" / name).read_bytes())
         for one in objects:
             painted = pixels[..., list(NAMES.values()).index(one["name"])] > 170
-            mask = rle.decode(one["segmentation"]) > 0
+            mask = truth.annToMask(one) > 0
             assert (painted & mask).sum() / (painted | mask).sum() > 0.75
 
 
