@@ -59,8 +59,8 @@ def put_objects(features: Features, box_set: BoxSet, objects: Objects, height: i
     text = _text_feature(box_set, features)
     if objects.class_names:
         put(text, "class/text", [name.encode(errors="backslashreplace") for name in objects.class_names])
-    if objects.class_ids and box_set.lists.get(text or "") != "class/label":  # unless the names are in their place
-        put(None if box_set.label == text else box_set.label, "class/label", ints(objects.class_ids))
+    if objects.class_ids and not (text and text == box_set.label):  # unless the names are in their place
+        put(box_set.label, "class/label", ints(objects.class_ids))
     if objects.masks is not None:
         if isinstance(stored := features.get(box_set.masks or "", []), list):
             put(box_set.masks, "mask", [mask_bytes(mask, width, height) for mask in objects.masks])
