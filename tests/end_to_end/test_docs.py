@@ -20,7 +20,7 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("name", ["README.md", "docs/job-file.md", "docs/windows.md", "docs/recipes.md"])
 def test_job_files_run(tmp_path, name):
-    frames = kit.named(f"video{video}_{n}.jpg" for video in range(12) for n in range(3))
+    frames = [kit.frame(f"video{video}_{n}.jpg", shade=20 * video) for video in range(12) for n in range(3)]
     source = kit.write(tmp_path / "in.tfrecord", frames)
     examples = blocks(ROOT / name, "yaml")
     assert examples

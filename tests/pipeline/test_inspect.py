@@ -109,7 +109,7 @@ def test_each_problem_is_named_by_its_record_and_the_drafted_job_gets_past_them(
     }
     assert re.search(r"a.tfrecord, record 5 at offset \d+: 'image/height' is 65, not 64", as_text(findings))
     output = run_drafted(tmp_path, as_text(findings))
-    assert [reject["record"] for reject in output.reasons()] == [1, 2, 3, 17]
+    assert [reject["record"] for reject in output.reasons()] == [3, 17]  # the draft clips the boxes and drops the ids
     assert len(output.records()) == 2 * 14
 
 
