@@ -4,8 +4,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from augbeam.benchmarks.inputs import Input
-from augbeam.benchmarks.measure import run_job
+from benchmarks.inputs import Input
+from benchmarks.measure import run_job
 
 REGROUP = {"window": {"size": 3}}
 AUGMENT = REGROUP | {"augment": {"recipe": f"{Path(__file__).with_name('recipes.py')}:usual"}}

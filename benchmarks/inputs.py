@@ -4,6 +4,7 @@ import functools
 import gzip
 import io
 import itertools
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,6 +53,21 @@ class Input:
             files[key % self.files].writelines(with_framing(encode(record)) for record in records)
         for file in files:
             file.close()
+        return folder
+
+    def write_coco(self, folder: Path) -> Path:
+        folder.mkdir(parents=True)
+        pan, images, objects = [self._features(step) for step in range(min(PAN, self.frames))], [], []
+        for number in range(self.frames):
+            features = pan[number % PAN]
+            (folder / f"{number}.jpg").write_bytes(features["image/encoded"][0])
+            images.append({"id": number, "file_name": f"{number}.jpg", "width": self.width, "height": self.height})
+            corners = np.array([features[f"image/object/bbox/{name}"] for name in CORNERS]).T
+            for left, top, right, bottom in (corners * ([self.width, self.height] * 2)).tolist():
+                box = {"bbox": [left, top, right - left, bottom - top], "area": (right - left) * (bottom - top)}
+                objects.append({"id": len(objects), "image_id": number, "category_id": 1, "iscrowd": 0} | box)
+        labels = {"images": images, "annotations": objects, "categories": [{"id": 1, "name": "thing"}]}
+        (folder / "labels.json").write_text(json.dumps(labels))
         return folder
 
     def _features(self, step: int) -> Features:

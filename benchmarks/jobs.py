@@ -6,9 +6,9 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from augbeam.benchmarks.inputs import Input
-from augbeam.benchmarks.measure import measured, run_job
-from augbeam.benchmarks.plain_imgaug import QUALITY
+from benchmarks.inputs import Input
+from benchmarks.measure import measured, run_job
+from benchmarks.peers.plain_imgaug import QUALITY
 
 FEW = 240
 
@@ -77,5 +77,5 @@ def _race(case: Case) -> tuple[float, float, int]:
         source, target = case.input.write(Path(folder) / "in"), Path(folder) / "plain"
         os.sync()  # or the side that makes its output durable would wait for the input to reach the disk too
         ours, frames = run_job(source, sections, case.from_python)
-        theirs = measured("-m", "benchmarks.plain_imgaug", source, target, case.recipe, case.size, case.stride)
+        theirs = measured("-m", "benchmarks.peers.plain_imgaug", source, target, case.recipe, case.size, case.stride)
     return ours.seconds, theirs.seconds, frames

@@ -4,8 +4,8 @@ import contextlib
 import json
 import resource
 import shutil
-import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -21,16 +21,18 @@ class Cost(NamedTuple):
 
 def measured(*arguments: object) -> Cost:
     """`arguments` are Python's."""
+    errors = tempfile.TemporaryFile()  # noqa: SIM115 (a pipe would fill, and block a peer that logs much)
     start, before, peak = time.perf_counter(), _processor_seconds(), 0
     process = psutil.Popen(
-        [sys.executable, *map(str, arguments)], stderr=subprocess.PIPE, cwd=Path(__file__).parents[1]
+        [sys.executable, *map(str, arguments)], stdout=errors, stderr=errors, cwd=Path(__file__).parents[1]
     )
     while True:
         with contextlib.suppress(psutil.Error):
             peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
         with contextlib.suppress(psutil.TimeoutExpired):
             if process.wait(0.1):
-                sys.exit(process.stderr.read().decode())
+                errors.seek(0)
+                sys.exit(errors.read().decode())
             seconds = time.perf_counter() - start
             return Cost(seconds, (_processor_seconds() - before) / seconds, peak / 1e6)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from augbeam.benchmarks import recipes
+from benchmarks import recipes
 from augbeam.core.values import Features, floats
 from augbeam.records.example import Record, decode, encode
 from augbeam.records.tfrecord import read_records, with_framing
