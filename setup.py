@@ -9,7 +9,7 @@ INNER = [f"{name}.{inner}" for name, folder in ROOTS.items() for inner in find_p
 setup(
     name="augbeam",
     version="0.2.0",
-    description="Augment, window and re-shard detection and video TFRecords with Apache Beam",
+    description="Prepare detection and video training data with Apache Beam",
     license="Apache-2.0",
     license_files=["LICENSE"],
     python_requires=">=3.11,<3.14",  # tfx-bsl has no later build

@@ -16,7 +16,7 @@ from ..core.values import Features, ints
 from ..records.example import encode
 from ..records.parser import Parser
 from ..records.tfrecord import MAX_RECORD_BYTES
-from .annotations.labelme import holds_a_picture
+from .annotations.formats.labelme import holds_a_picture
 from .base import FileSource, Part, StoredRecord, is_within, name_from
 from .folder import data_yaml
 from .folder.find_classes import if_class_list

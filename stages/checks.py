@@ -17,7 +17,7 @@ from ..records.layout.find_boxes import CLASS_NAME, USUAL_PREFIXES, matching
 from ..records.layout.spatial_names import boxes_draft
 from .input_facts import InputFacts
 from .split.summary import why_empty
-from .window_checks import check_windows
+from .windows.window_checks import check_windows
 
 if TYPE_CHECKING:  # a job that augments nothing does not import OpenCV
     from .augment import Moves

@@ -17,7 +17,7 @@ from ..records.parser import Parser
 from ..sinks.accounts import BoxSizeCounts
 from ..sources.base import StoredRecord
 from .input_facts import InputFacts
-from .keys import as_features
+from .windows.keys import as_features
 
 UNKNOWN_INPUT_BYTES = 1 << 32  # records that come without a place are spread over so many, by their checksum
 _LONGEST_KEY = 1000  # bytes

@@ -25,7 +25,7 @@ from ..stages.frame_store import FrameStore, load, refs_of
 from ..stages.prepare.balance import ClassFrequencies
 from ..stages.prepare.split_facts import SplitFacts
 from ..stages.resume import made_once
-from ..stages.window import tell_apart
+from ..stages.windows.window import tell_apart
 from .classes import class_rules
 from .dofns import Counting, Element, InBatches, Shuffle
 from .lineage import Input, Repeats, Stage

@@ -13,7 +13,7 @@ from ..core.model import Clip, Frame, Original
 from ..core.settings.resize import ResizeSettings
 from ..core.settings.tile import TileSettings
 from ..stages.frame_store import FrameStore, load
-from ..stages.window_checks import check_one_size
+from ..stages.windows.window_checks import check_one_size
 from .augment import Unrendered, counter_for
 from .dofns import InBatches
 from .lineage import Repeats, Stage

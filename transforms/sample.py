@@ -13,7 +13,7 @@ from ..core.settings.window import WindowSettings
 from ..core.storage.location import Location
 from ..sources.sampling import Sampling
 from ..stages.frame_store import FrameStore
-from ..stages.sampling import check_has_sequences, sample, timed_frames
+from ..stages.windows.sampling import check_has_sequences, sample, timed_frames
 from .dofns import Counting, InBatches, Shuffle
 from .lineage import Input, Stage
 

@@ -11,8 +11,8 @@ from ..core.model import Clip
 from ..core.settings.split import SplitSettings
 from ..core.settings.window import WindowSettings
 from ..core.storage.location import Location
-from ..stages import window
 from ..stages.frame_store import FrameStore
+from ..stages.windows import window
 from .dofns import Counting, Element, InBatches, Shuffle
 from .lineage import Input, Repeats, Stage
 

@@ -24,10 +24,10 @@ from ..stages.checks import check_input, check_splits
 from ..stages.commit import Commit, Describe, summary_of
 from ..stages.encode import Encoding, encode_bin
 from ..stages.frame_store import FrameStore, refs_of
-from ..stages.keys import with_key
 from ..stages.order import Bin, BinCounts, Placed, Placer, ShardPlan
 from ..stages.user_steps import book_user_steps
-from ..stages.window_checks import check_one_size
+from ..stages.windows.keys import with_key
+from ..stages.windows.window_checks import check_one_size
 from .dofns import Counting, Element, InBatches, Shuffle
 from .lineage import Input, Stage
 from .prepare import class_rules, finished

@@ -12,10 +12,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks import recipes
 from augbeam.core.values import Features, floats
 from augbeam.records.example import Record, decode, encode
 from augbeam.records.tfrecord import read_records, with_framing
+from benchmarks import recipes
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 QUALITY = 90

@@ -10,7 +10,7 @@ from pathlib import Path
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it asks the network for its latest version
 
-import albumentations as A  # noqa: N812
+import albumentations as A
 import cv2
 import numpy as np
 

@@ -15,7 +15,7 @@ from ...core.progress import Phase, Progress
 from ...core.storage.location import Location
 from ...stages.augment import training_splits
 from ...stages.commit import Examples
-from ...stages.keys import with_key
+from ...stages.windows.keys import with_key
 from ...transforms.lineage import Input
 from ..graph import build
 from ..plan import Plan, first_clips

@@ -1,1 +1,1 @@
-"""Annotation formats. A new one is a file in this folder with a subclass of `reader.Reader`."""
+"""Annotation files: the interface and the parsing that all formats share. The formats themselves are in `formats`."""

@@ -109,6 +109,6 @@ class Reader(abc.ABC):
 @functools.cache
 def formats() -> list[type[Reader]]:
     """Every reader in this folder."""
-    for module in pkgutil.iter_modules(importlib.import_module(__package__).__path__):
-        importlib.import_module(f"{__package__}.{module.name}")
+    for module in pkgutil.iter_modules(importlib.import_module(f"{__package__}.formats").__path__):
+        importlib.import_module(f"{__package__}.formats.{module.name}")
     return sorted(Reader.__subclasses__(), key=lambda kind: (kind.name, kind.title))

@@ -4,7 +4,7 @@ import re
 
 from ...core.errors import suggestion
 from ...core.label_map import LabelMap
-from ..annotations.coco import means_nothing
+from ..annotations.formats.coco import means_nothing
 from ..annotations.model import Annotation, Shape
 
 IGNORED = "regions to ignore, which are left out"

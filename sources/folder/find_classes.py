@@ -10,7 +10,7 @@ from ...core.errors import AugbeamError, JobError
 from ...core.label_map import MAX_BYTES, LabelMap, read_label_map
 from ...core.storage.location import FileInfo, Location
 from ...core.text import decode_text
-from ..annotations.coco import means_nothing
+from ..annotations.formats.coco import means_nothing
 from ..annotations.model import OtherFormat
 from ..annotations.reader import AnnotationFile, Document, Reader
 from ..patterns import visible

@@ -11,7 +11,7 @@ from ...core.ledger import Ledger, Tally, counter
 from ...core.model import Clip
 from ...core.settings.split import SplitSettings
 from ..frame_store import refs_of
-from ..window import tell_apart
+from ..windows.window import tell_apart
 from .copies import Leak, Link, frame_id
 from .members import Member, Pin
 from .summary import SplitCounts

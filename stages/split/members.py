@@ -20,7 +20,7 @@ from ...core.values import texts
 from ...records.features import KEY
 from ...records.frames import to_features
 from ..frame_store import FrameStore, load, with_images
-from ..keys import UNNAMED, stated_sequence, with_key
+from ..windows.keys import UNNAMED, stated_sequence, with_key
 
 Pin = tuple[str, str]  # a split, and a name that is pinned to it
 

@@ -32,9 +32,9 @@ from augbeam.sources.base import StoredRecord
 from augbeam.stages import checks
 from augbeam.stages.augment import Augmenter
 from augbeam.stages.frame_store import FrameStore
-from augbeam.stages.keys import with_key
 from augbeam.stages.parse import parse
-from augbeam.stages.window import Cutting, cut, slot_frames
+from augbeam.stages.windows.keys import with_key
+from augbeam.stages.windows.window import Cutting, cut, slot_frames
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 150))
 fuzzing = settings(

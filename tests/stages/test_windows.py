@@ -14,7 +14,7 @@ from augbeam.core.names import Slot
 from augbeam.core.settings.window import WindowSettings
 from augbeam.core.storage.location import Blob, LocalFile
 from augbeam.stages.frame_store import FrameRef, refs_of
-from augbeam.stages.window import Cutting, SlottedFrame, cut
+from augbeam.stages.windows.window import Cutting, SlottedFrame, cut
 
 THREES = {"size": 3}
 

@@ -16,7 +16,7 @@ from augbeam.augment import iaa
 from augbeam.core.storage.locate import locate
 from augbeam.pipeline.verify import differences
 from augbeam.runners import LocalRunner
-from augbeam.stages import window
+from augbeam.stages.windows import window
 from augbeam.transforms import Augment, Decode, Keep, Objects, Picture, Read, Split, Window, Write
 
 REMOVED, ADDED = "removed by your steps", "added by your steps"

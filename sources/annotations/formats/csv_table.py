@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...core.errors import DataError
-from ...core.storage.location import Location
-from ...core.text import decode_text, tidy
-from .lines import is_number
-from .model import Annotation, Box, Fault, OtherFormat, Shape, flag, number, stated_size, whole_number
-from .reader import AnnotationFile, Document, Reader
+from ....core.errors import DataError
+from ....core.storage.location import Location
+from ....core.text import decode_text, tidy
+from ..lines import is_number
+from ..model import Annotation, Box, Fault, OtherFormat, Shape, flag, number, stated_size, whole_number
+from ..reader import AnnotationFile, Document, Reader
 
 _BOX = "(?:b?box)?"
 _HEADINGS = {  # in lower case, with only letters and digits; the first pattern that finds a column wins

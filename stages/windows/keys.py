@@ -3,14 +3,14 @@
 import re
 from dataclasses import replace
 
-from ..core.errors import BadRecord
-from ..core.model import Clip, Frame, Origin
-from ..core.names import Slot, as_number, last_number, source_name
-from ..core.settings.patterns import search
-from ..core.settings.window import WindowSettings
-from ..core.values import Features, Values, ints, texts
-from ..records.features import KEY
-from ..records.frames import holds_sequences, to_features
+from ...core.errors import BadRecord
+from ...core.model import Clip, Frame, Origin
+from ...core.names import Slot, as_number, last_number, source_name
+from ...core.settings.patterns import search
+from ...core.settings.window import WindowSettings
+from ...core.values import Features, Values, ints, texts
+from ...records.features import KEY
+from ...records.frames import holds_sequences, to_features
 
 UNNAMED = "unnamed-"  # begins a key that is only a digest of the image
 _NAME_LIKE = ("source_id", "filename", "file_name", "image_name", "path")

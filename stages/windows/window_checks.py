@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
-from ..core.copies.signature import signature_of
-from ..core.errors import BadRecord, JobError
-from ..core.hashing import hash64
-from ..core.ledger import Ledger, Tally, counter
-from ..core.model import Clip
-from ..core.names import Reading, readings
-from .frame_store import FrameRef, StoredFrames, is_stored, refs_of
-from .split.videos import show_one_scene
+from ...core.copies.signature import signature_of
+from ...core.errors import BadRecord, JobError
+from ...core.hashing import hash64
+from ...core.ledger import Ledger, Tally, counter
+from ...core.model import Clip
+from ...core.names import Reading, readings
+from ..frame_store import FrameRef, StoredFrames, is_stored, refs_of
+from ..split.videos import show_one_scene
 
 BY_NAME, BY_PATTERN, BY_FORMAT = "name", "pattern", "format"  # what may leave a frame alone in its window
 LAST_NUMBER = r"(?P<key>.*?)(?P<frame>\d+)(?P<stream>\D*)$"

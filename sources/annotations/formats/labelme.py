@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import BadRecord, DataError
-from ...core.images.codec import probe
-from ...core.images.masks import Polygons, Runs
-from ...core.storage.location import FileInfo, Location
-from ...core.text import tidy
-from . import outlines
-from .json_file import json_text, parse_json
-from .model import Annotation, Fault, OtherFormat, Shape, number, stated_size
-from .reader import NOT_OBJECTS, AnnotationFile, Document, Reader
+from ....core.errors import BadRecord, DataError
+from ....core.images.codec import probe
+from ....core.images.masks import Polygons, Runs
+from ....core.storage.location import FileInfo, Location
+from ....core.text import tidy
+from .. import outlines
+from ..json_file import json_text, parse_json
+from ..model import Annotation, Fault, OtherFormat, Shape, number, stated_size
+from ..reader import NOT_OBJECTS, AnnotationFile, Document, Reader
 
 MAX_BYTES = 256 << 20
 

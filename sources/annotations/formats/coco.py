@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ...core.errors import DataError
-from ...core.label_map import LabelMap
-from ...core.storage.location import Location
-from ...core.text import tidy
+from ....core.errors import DataError
+from ....core.label_map import LabelMap
+from ....core.storage.location import Location
+from ....core.text import tidy
+from ..json_file import json_text, parse_large_json
+from ..model import Annotation, Fault, OtherFormat, stated_size, whole_number
+from ..reader import WITHOUT_AN_IMAGE, AnnotationFile, ClassLists, Document, Reader
 from .coco_shapes import ID, Category, Entry, Unparsed, in_lower_case, numbers, parse_shapes, parsed, shape_of, stand_in
-from .json_file import json_text, parse_large_json
-from .model import Annotation, Fault, OtherFormat, stated_size, whole_number
-from .reader import WITHOUT_AN_IMAGE, AnnotationFile, ClassLists, Document, Reader
 
 _TEXT_FACTS = {"seq_id": "image/seq_id", "location": "image/location", "date_captured": "image/date_captured"}
 _NUMBER_FACTS = {"frame_num": "image/seq_frame_num", "seq_num_frames": "image/seq_num_frames"}

@@ -11,14 +11,14 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.errors import DataError
-from ...core.label_map import LabelMap, read_label_map
-from ...core.storage.location import Location
-from ...core.text import decode_text
-from .lines import is_number, rows
-from .model import Annotation, Fault, Shape, number, stated_size, whole_number
-from .reader import AnnotationFile, ClassLists, Document, Reader
-from .tracks import MAX_FRAME, Tracks
+from ....core.errors import DataError
+from ....core.label_map import LabelMap, read_label_map
+from ....core.storage.location import Location
+from ....core.text import decode_text
+from ..lines import is_number, rows
+from ..model import Annotation, Fault, Shape, number, stated_size, whole_number
+from ..reader import AnnotationFile, ClassLists, Document, Reader
+from ..tracks import MAX_FRAME, Tracks
 
 Table = NDArray[np.float64]
 

@@ -4,12 +4,12 @@ from array import array
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from ...core.images.masks import Polygons
-from ...core.model import CORNERS
-from ...core.text import tidy
-from .model import Annotation, Fault, OtherFormat, Shape, flag, number, stated_size, upright, whole_number
-from .reader import AnnotationFile, Document, Reader
-from .xml_tree import parse_xml, root_tag, text_of
+from ....core.images.masks import Polygons
+from ....core.model import CORNERS
+from ....core.text import tidy
+from ..model import Annotation, Fault, OtherFormat, Shape, flag, number, stated_size, upright, whole_number
+from ..reader import AnnotationFile, Document, Reader
+from ..xml_tree import parse_xml, root_tag, text_of
 
 
 class Voc(Reader):

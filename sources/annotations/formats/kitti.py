@@ -2,10 +2,10 @@
 
 import itertools
 
-from ...core.text import tidy
-from .lines import is_number, read_lines, rows
-from .model import Fault, Shape, number
-from .reader import AnnotationFile, Document, Reader
+from ....core.text import tidy
+from ..lines import is_number, read_lines, rows
+from ..model import Fault, Shape, number
+from ..reader import AnnotationFile, Document, Reader
 
 _NUMBERS = 14  # truncated, occluded, alpha, the box's corners, and seven that place the object in space
 

@@ -8,9 +8,9 @@ from array import array
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...core.images.masks import Outline, Polygons, Runs
-from .json_file import json_text
-from .model import Box, Fault, Shape, around, flag, number, upright
+from ....core.images.masks import Outline, Polygons, Runs
+from ..json_file import json_text
+from ..model import Box, Fault, Shape, around, flag, number, upright
 
 Entry = dict[str, Any]
 

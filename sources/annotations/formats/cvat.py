@@ -7,14 +7,14 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from ...core.errors import DataError
-from ...core.images.masks import Outline
-from ...core.label_map import LabelMap
-from ...core.text import tidy
-from . import outlines
-from .model import Annotation, Fault, OtherFormat, Shape, around, flag, number, stated_size, upright, whole_number
-from .reader import NOT_OBJECTS, AnnotationFile, ClassLists, Document, Reader
-from .xml_tree import parse_xml, root_tag, text_of
+from ....core.errors import DataError
+from ....core.images.masks import Outline
+from ....core.label_map import LabelMap
+from ....core.text import tidy
+from .. import outlines
+from ..model import Annotation, Fault, OtherFormat, Shape, around, flag, number, stated_size, upright, whole_number
+from ..reader import NOT_OBJECTS, AnnotationFile, ClassLists, Document, Reader
+from ..xml_tree import parse_xml, root_tag, text_of
 
 Size = tuple[float, float] | None
 

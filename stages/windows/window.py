@@ -8,14 +8,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..core.errors import BadRecord, JobError
-from ..core.ledger import PADDING, Ledger, Reject
-from ..core.model import Clip, Origin
-from ..core.names import Slot, last_number
-from ..core.settings.window import WindowSettings
-from ..records.frames import holds_sequences, is_earlier_padding
-from ..records.tfrecord import MAX_RECORD_BYTES
-from .frame_store import FrameRef, FrameStore, StoredFrames, classes_of, load, refs_of
+from ...core.errors import BadRecord, JobError
+from ...core.ledger import PADDING, Ledger, Reject
+from ...core.model import Clip, Origin
+from ...core.names import Slot, last_number
+from ...core.settings.window import WindowSettings
+from ...records.frames import holds_sequences, is_earlier_padding
+from ...records.tfrecord import MAX_RECORD_BYTES
+from ..frame_store import FrameRef, FrameStore, StoredFrames, classes_of, load, refs_of
 from .keys import identity_of, slot_of, slot_of_frame, with_key
 from .window_checks import BY_FORMAT, BY_NAME, BY_PATTERN, WindowCounts
 

@@ -2,10 +2,10 @@
 
 import re
 
-from ...core.text import tidy
-from .lines import is_number, read_lines, rows
-from .model import Fault, Shape, flag, number
-from .reader import AnnotationFile, Document, Reader
+from ....core.text import tidy
+from ..lines import is_number, read_lines, rows
+from ..model import Fault, Shape, flag, number
+from ..reader import AnnotationFile, Document, Reader
 
 _HEADING = re.compile(r"(?i)\W?(imagesource|gsd|acquisition)\b")
 

@@ -5,13 +5,13 @@ from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...core.errors import DataError
-from ...core.images.masks import Polygons
-from ...core.label_map import MAX_CLASSES, LabelMap
-from ...core.text import decode_text
-from .lines import is_number, rows
-from .model import Annotation, Fault, Shape, number, whole_number
-from .reader import AnnotationFile, ClassLists, Document, Reader
+from ....core.errors import DataError
+from ....core.images.masks import Polygons
+from ....core.label_map import MAX_CLASSES, LabelMap
+from ....core.text import decode_text
+from ..lines import is_number, rows
+from ..model import Annotation, Fault, Shape, number, whole_number
+from ..reader import AnnotationFile, ClassLists, Document, Reader
 
 _FORM = "Write `class x_centre y_centre width height`, the last four as fractions of the image's size."
 

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.errors import BadRecord, JobError
-from ..core.ledger import Ledger, Tally
-from ..core.model import Clip, Frame, Origin
-from ..core.names import Slot
-from ..core.settings.window import WindowSettings
-from ..core.values import kind
-from ..records.frames import holds_sequences, is_earlier_padding
-from ..sources.sampling import NOT_SAMPLED, TIMESTAMP, Sampling
-from .frame_store import FrameRef, FrameStore, StoredFrames, load, refs_of
+from ...core.errors import BadRecord, JobError
+from ...core.ledger import Ledger, Tally
+from ...core.model import Clip, Frame, Origin
+from ...core.names import Slot
+from ...core.settings.window import WindowSettings
+from ...core.values import kind
+from ...records.frames import holds_sequences, is_earlier_padding
+from ...sources.sampling import NOT_SAMPLED, TIMESTAMP, Sampling
+from ..frame_store import FrameRef, FrameStore, StoredFrames, load, refs_of
 from .keys import slot_of_frame
 from .window import SlottedFrame, streams_of
 

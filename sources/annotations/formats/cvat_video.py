@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
-from ...core.errors import DataError
-from ...core.label_map import LabelMap
-from ...core.text import tidy
+from ....core.errors import DataError
+from ....core.label_map import LabelMap
+from ....core.text import tidy
+from ..model import Annotation, Fault, OtherFormat, Shape, flag, number, stated_size, whole_number
+from ..reader import NOT_OBJECTS, AnnotationFile, ClassLists, Document, Reader
+from ..tracks import MAX_FRAME, Tracks
+from ..xml_tree import parse_xml, root_tag, text_of
 from .cvat import shape_of
-from .model import Annotation, Fault, OtherFormat, Shape, flag, number, stated_size, whole_number
-from .reader import NOT_OBJECTS, AnnotationFile, ClassLists, Document, Reader
-from .tracks import MAX_FRAME, Tracks
-from .xml_tree import parse_xml, root_tag, text_of
 
 MAX_INTERPOLATED = 3_000_000  # shapes in one file
 _MOVING = {"box": ("xtl", "ytl", "xbr", "ybr"), "ellipse": ("cx", "cy", "rx", "ry")}

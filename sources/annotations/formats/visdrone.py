@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from ...core.label_map import LabelMap
-from .lines import is_number, read_lines, rows
-from .model import Fault, Shape, number, whole_number
-from .reader import AnnotationFile, ClassLists, Document, Reader
+from ....core.label_map import LabelMap
+from ..lines import is_number, read_lines, rows
+from ..model import Fault, Shape, number, whole_number
+from ..reader import AnnotationFile, ClassLists, Document, Reader
 
 _CLASSES = ("pedestrian", "people", "bicycle", "car", "van", "truck", "tricycle", "awning-tricycle", "bus", "motor")
 _NAMES = dict(

@@ -1,0 +1,1 @@
+"""Sequences of frames: their keys, which frames to keep, and cutting them into windows."""
