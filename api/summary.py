@@ -45,9 +45,10 @@ def _to_check(manifest: Manifest, output: str) -> Iterator[str]:
     everywhere = {name for own in manifest.by_split.values() for name in own.classes}
     for split, own in manifest.by_split.items():
         if absent := sorted(everywhere - own.classes.keys()):
-            yield f"{split} has no box of {counted(len(absent), 'class')}, such as {printable(absent[0])}"
+            others = f", or of {counted(len(absent) - 1, 'other class')}" if absent[1:] else ""
+            yield f"{split} has no box of {printable(absent[0])}{others}"
     yield from _notes(manifest, are_harmless=False)
-    yield from (f"{phrase}: {count:,}" for phrase, count in manifest.notes.items())
+    yield from _left_out(manifest, are_harmless=False)
 
 
 def _far_from_its_share(manifest: Manifest) -> Iterator[str]:
@@ -68,6 +69,14 @@ def _far_from_its_share(manifest: Manifest) -> Iterator[str]:
 def _information(manifest: Manifest) -> Iterator[str]:
     yield from _groups(manifest.split) if manifest.split else ()
     yield from _notes(manifest, are_harmless=True)
+    yield from _left_out(manifest, are_harmless=True)
+
+
+def _left_out(manifest: Manifest, are_harmless: bool) -> Iterator[str]:
+    """What the output's format cannot hold. An object's attributes matter less than the object or its shape."""
+    for phrase, count in manifest.notes.items():
+        if phrase.startswith("values of") == are_harmless:
+            yield f"{phrase}: {count:,}"
 
 
 def _notes(manifest: Manifest, are_harmless: bool) -> Iterator[str]:

@@ -17,7 +17,7 @@ from ..records.layout.find_boxes import CLASS_NAME, USUAL_PREFIXES, matching
 from ..records.layout.spatial_names import boxes_draft
 from .input_facts import InputFacts
 from .split.summary import why_empty
-from .windows.window_checks import check_windows
+from .windows.window_checks import WindowCounts, check_windows
 
 if TYPE_CHECKING:  # a job that augments nothing does not import OpenCV
     from .augment import Moves
@@ -135,7 +135,8 @@ def check_splits(ledger: Ledger, splits: Sequence[str], filled: Collection[str |
             "Check window.size and window.key; `augbeam inspect` shows how the filenames group."
         )
     if empty := [split for split in splits if split not in filled]:
-        raise JobError(f"The split {empty[0]!r} would be empty. {why_empty(ledger, empty[0], len(splits))}")
+        why = why_empty(ledger, empty[0], len(splits), has_windows=ledger.of(WindowCounts).windows > 0)
+        raise JobError(f"The split {empty[0]!r} would be empty. {why}")
 
 
 def check_balance(ledger: Ledger, shards: Sequence[Shard]) -> None:

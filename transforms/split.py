@@ -93,6 +93,7 @@ class _Steps:
     def __init__(self, stage: Stage, settings: SplitSettings) -> None:
         self._stage, self._settings, self._splits = stage, settings, splits_of(stage)
         self._buckets = stage.input_bytes // stage.part_bytes + 1
+        self._absent: list[Any] = []  # the previous output's digests that no member has
 
     def with_previous(self, members: Any, folder: Location) -> tuple[Any, Any]:
         """The members, each with the split that its picture had; and the rows of the earlier groups."""
@@ -103,7 +104,9 @@ class _Steps:
         digests = start | _each("ReadDigests", lambda _: files.read_digests(folder / DIGESTS_FILE, splits))
         rows = start | _each("ReadGroups", lambda _: files.read_groups(folder / GROUPS_FILE, splits))
         joined = _together("ByDigest", [members, digests], lambda one: one.digest % buckets)
-        return joined | _each("Earlier", lambda bucket: files.with_earlier_splits(bucket[1])), rows
+        known = joined | _each("Earlier", lambda bucket: files.with_earlier_splits(bucket[1]))
+        self._absent.append(known | _only("Absent", files.Digest))
+        return known | _only("Present", Member), rows
 
     def with_videos(self, members: Any, overview: Any) -> Any:
         def judge(bucket: Any, whole: Any) -> Any:
@@ -162,7 +165,7 @@ class _Steps:
         header = overview | _each("Header", lambda _: [(-1, files.groups_text([Row._fields]))])
         lines = stage.apply("Groups", ranges | "ByRange" >> Shuffle(), _Lines(stage.work, files.groups_text))
         digests = grouped | _each("Digests", lambda one: [files.Digest(one.digest, one.split)])
-        digests = _together("InOrder", [digests], lambda one: one.digest * buckets >> 64)
+        digests = _together("InOrder", [digests, *self._absent], lambda one: one.digest * buckets >> 64)
         stage.facts += [
             SideFile(GROUPS_FILE, (header, lines) | "WithHeader" >> beam.Flatten()),
             SideFile(DIGESTS_FILE, stage.apply("WriteDigests", digests, _Lines(stage.work, files.digests_text))),

@@ -46,8 +46,11 @@ def read_digests(file: Location, splits: Sequence[str]) -> Iterator[Digest]:
             raise _damaged(file, number) from None
 
 
-def with_earlier_splits(items: Iterable[Member | Digest]) -> Iterator[Member]:
-    """`items` holds all the members and lines of each of its digests. A picture in two splits tells nothing."""
+def with_earlier_splits(items: Iterable[Member | Digest]) -> Iterator[Member | Digest]:
+    """`items` holds all the members and lines of each of its digests. A picture in two splits tells nothing.
+
+    The lines of pictures that have left the input are passed on, so that they keep their split if they come back.
+    """
     members, splits = list[Member](), defaultdict[int, set[str]](set)
     for item in items:
         if isinstance(item, Member):
@@ -57,6 +60,8 @@ def with_earlier_splits(items: Iterable[Member | Digest]) -> Iterator[Member]:
     for member in members:
         known = splits.get(member.digest, ())
         yield member._replace(earlier=min(known)) if len(known) == 1 else member
+    for digest in splits.keys() - {member.digest for member in members}:
+        yield from (Digest(digest, split) for split in splits[digest])
 
 
 def _lines(file: Location) -> Iterator[tuple[int, list[str]]]:

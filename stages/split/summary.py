@@ -66,7 +66,7 @@ def leaked_pairs(ledger: Ledger) -> list[tuple[Clip, Clip]]:
     return list(zip(clips[::2], clips[1::2], strict=True))
 
 
-def why_empty(ledger: Ledger, split: str, splits: int) -> str:
+def why_empty(ledger: Ledger, split: str, splits: int, has_windows: bool) -> str:
     """And what to do about it."""
     counts = ledger.of(SplitCounts)
     if counts.groups[split] or counts.is_kept or not counts.groups:
@@ -77,10 +77,20 @@ def why_empty(ledger: Ledger, split: str, splits: int) -> str:
             "Pin one to it with split.pin, or write `previous: false` to deal everything anew."
         )
     names = ", ".join(map(repr, sorted(counts.examples)))
+    if max(counts.sizes) == 1:
+        return (
+            f"The input is only {groups} picture{'s' * (groups > 1)}, and the copies and tiles of a picture stay in "
+            f"one split: {names}. Add pictures, or first cut a large one into separate areas."
+        )
+    stretches = (
+        r"`key: '(?P<key>.*?)(?P<frame>\d{1,2})\D*$'` under `window`"
+        if has_windows
+        else r"`by: '(?P<key>.*?)\d{1,2}\D*$'`"
+    )
     return (
         f"The frames of a video stay together, and the input is only {groups} such group{'s' * (groups > 1)}: {names}. "
         "Add more videos. If these are separate photographs, write `by: image` under `split`. To divide a video into "
-        r"stretches of 100 frames, which meet at their ends, write `by: '(?P<key>.*?)\d{1,2}\D*$'`."
+        f"stretches of 100 frames, which meet at their ends, write {stretches}."
     )
 
 

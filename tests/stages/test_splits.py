@@ -229,6 +229,16 @@ def test_an_update_moves_nothing_wherever_the_files_have_moved(tmp_path, exact):
     assert not second.items() <= split_by_bytes(anew).items()
 
 
+def test_a_picture_keeps_its_split_through_a_version_that_leaves_it_out(tmp_path):
+    for week in ("week1", "week2"):
+        save(tmp_path / "data/weeks" / week, {f"{week}x{n}y.jpg": scene((week, n)) for n in range(15)})
+    versions = []
+    for path in ("data/weeks/week1", "data/weeks/week2", "data/weeks"):
+        output = kit.run(tmp_path, input={"path": tmp_path / path}, split=HALVES, overwrite=True)
+        versions.append(split_by_bytes(output))
+    assert versions[2] == versions[0] | versions[1]
+
+
 def test_other_shares_deal_anew_but_a_named_output_is_followed(tmp_path):
     first = split_by_name(kit.run(tmp_path, stills(30), split=FIFTH))
     shutil.copytree(tmp_path / "out", tmp_path / "old")
@@ -284,3 +294,16 @@ def test_split_may_come_before_or_after_window(tmp_path):
 def test_a_pipeline_without_split_keeps_the_inputs_own(tmp_path):
     divided(tmp_path)
     assert Counter(split_by_name(in_a_pipeline(tmp_path, "out")).values()) == {"train": 8, "val": 3, "test": 2}
+
+
+def test_the_advice_for_one_video_in_windows_works(tmp_path):
+    frames = [record(f"v_{n:04}.jpg", scene(n // 100)) for n in range(0, 300, 20)]
+    with pytest.raises(JobError, match="would be empty") as stop:
+        kit.run(tmp_path, frames, window={"size": 2, "key": r"(?P<key>.+)_(?P<frame>\d+)"}, split=HALVES)
+    key = str(stop.value).partition("`key: '")[2].partition("'` under `window`")[0]
+    assert kit.run(tmp_path, window={"size": 2, "key": key}, split=HALVES).ledger["splits"].keys() == HALVES.keys()
+
+
+def test_one_picture_is_not_called_a_video(tmp_path):
+    with pytest.raises(JobError, match="only 1 picture, and the copies and tiles of a picture stay in one split"):
+        kit.run(tmp_path, [kit.frame("a.jpg")], split=HALVES, tile=32)
