@@ -37,6 +37,7 @@ def wrong_imports(source, layer, inner=()):
     return wrong
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_run_down_the_layers(layer):
     files = (ROOT / layer).rglob("*.py")
@@ -57,6 +58,7 @@ def test_the_dags_import_nothing_of_ours():
     assert names and not [name for name in names if name.startswith("augbeam")]
 
 
+@pytest.mark.slow
 def test_neither_workers_nor_the_launcher_import_tensorflow(sample_job, tmp_path):
     _, modules = with_imports("run", sample_job, "--output", tmp_path / "out", *PROCESSES)
     assert "simplejpeg" in modules  # which only a worker imports, so theirs are in the log

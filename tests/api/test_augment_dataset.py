@@ -170,6 +170,7 @@ def test_masks_keypoints_layers_and_areas_follow():
     assert_array_equal(new["area"], new["masks"].sum(axis=(1, 2)))
 
 
+@pytest.mark.slow
 @settings(max_examples=8, deadline=None, derandomize=True, database=None)
 @given(st.integers(0, 999), st.booleans(), st.sampled_from([None, 2]), st.booleans())
 def test_what_load_yields_stays_right_with_one_draw_a_clip(clips, seed, ragged, batch_size, is_transformed):

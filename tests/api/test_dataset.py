@@ -55,6 +55,7 @@ def pictures(dataset):
     return [dataset[index]["image"].tobytes() for index in range(len(dataset))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -92,6 +93,7 @@ def test_a_letterbox_is_centred_and_grey(stills):
     assert (one["is_crowd"].tolist(), one["track_ids"].tolist()) == ([False, True, False], [70, 71, 72])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(41, 41), (150, 301)])
 def test_a_letterbox_is_that_of_a_jobs_resize(stills, tmp_path, size):
     resized = kit.run(tmp_path, input={"path": str(stills)}, resize={"size": {"height": size[0], "width": size[1]}})

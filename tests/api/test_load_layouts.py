@@ -76,6 +76,7 @@ WITH_BOXES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", [None, {"size": 1}], ids=["records", "windows"])
 @pytest.mark.parametrize("name", WITH_BOXES)
 def test_boxes_cover_their_objects(tmp_path, name, window):
@@ -88,6 +89,7 @@ def test_boxes_cover_their_objects(tmp_path, name, window):
     assert labels.tolist() == [1, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", [None, {"size": 1}], ids=["records", "windows"])
 def test_boxes_under_a_prefix_of_their_own(tmp_path, window):
     corners = {f"person/bbox/{corner}": values for corner, values in zip(kit.CORNERS, FRACTIONS.T, strict=True)}
@@ -106,6 +108,7 @@ def test_records_from_elsewhere_need_no_job(tmp_path, name):
     assert one["labels"].tolist() == [1, 3]
 
 
+@pytest.mark.slow
 def test_ids_of_mixed_types_are_refused_and_not_left_out(tmp_path):
     output = kit.run(tmp_path, [kit.frame("a.jpg"), kit.frame("b.jpg") | {"image/object/class/label": 1.0}])
     with pytest.raises(augbeam.DataError, match="'image/object/class/label' has different types"):
@@ -181,6 +184,7 @@ RAW = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("way", "size_as"), [*((way, "numbers") for way in RAW), ("bytes", "shape"), ("bytes", "text"), ("bytes", "packed")]
 )
@@ -223,6 +227,7 @@ PICTURES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PICTURES)
 def test_pixels_come_out_as_they_went_in(tmp_path, name):
     records = [{"image/encoded": data, "image/class/label": n} for n, (data, _) in enumerate(PICTURES[name])]
@@ -259,6 +264,7 @@ def with_shapes(name, objects, as_png):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("as_png", "window"), [(True, None), (False, {"size": 2})])
 def test_masks_and_keypoints_stay_on_their_objects(tmp_path, as_png, window):
     records = [with_shapes(f"a_{n}.png", objects, as_png) for n, objects in enumerate([{}, OBJECTS, {}])]
@@ -301,6 +307,7 @@ def test_texts_beside_ids_get_the_same_ids(tmp_path):
     assert (found, names[1]) == ([["red"], ["red", "blue"]], "red")
 
 
+@pytest.mark.slow
 def test_a_whole_images_class_may_be_text_or_several(tmp_path):
     output = kit.run(tmp_path / "text", [{"image": PNG, "label": name} for name in ("dog", "cat")])
     assert {one["label"] for one in loaded(output)} == class_names(output.folder).keys() == {1, 2}
@@ -308,6 +315,7 @@ def test_a_whole_images_class_may_be_text_or_several(tmp_path):
     assert sorted(loaded(output, batch_size=2)[0]["label"].tolist()) == [[0, -1], [4, 5]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

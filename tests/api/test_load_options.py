@@ -64,6 +64,7 @@ def test_windows_match_their_records_and_a_short_one_is_masked(clips):
     assert sorted(one["frame_mask"].sum() for one in elements) == [2, 3, 3]
 
 
+@pytest.mark.slow
 def test_a_padded_tail_keeps_its_labels_and_is_masked(tmp_path):
     output = kit.run(tmp_path, kit.named(["a_1.jpg", "a_2.jpg"]), window={"size": 4, "tail": "pad"})
     (one,) = load(output.folder).as_numpy_iterator()
@@ -79,6 +80,7 @@ def test_ragged_boxes_are_the_padded_ones_without_their_padding(clips, batch_siz
         assert ragged[name].to_list() == tf.ragged.boolean_mask(padded[name], padded["box_mask"]).to_list()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("box_format", "expected"),
     [("xyxy", [36, 30, 60, 50]), ("yxyx", [30, 36, 50, 60]), ("xywh", [36, 30, 24, 20]), ("cxcywh", [48, 40, 24, 20])],
@@ -88,6 +90,7 @@ def test_box_formats(clips, box_format, expected):
     assert_allclose(one["boxes"][0], [expected, [0] * 4, [0] * 4], atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", [None, {"size": 2}], ids=["records", "windows"])
 def test_mixed_sizes_batch_once_they_are_given_one(tmp_path, window):
     sizes = {"a_1.png": (96, 64), "b_1.png": (70, 140), "b_2.png": (70, 140)}
@@ -106,12 +109,14 @@ def test_mixed_sizes_batch_once_they_are_given_one(tmp_path, window):
             assert fit == "stretch" or (box[2] - box[0]) / (box[3] - box[1]) == pytest.approx(30 / 24, abs=0.02)
 
 
+@pytest.mark.slow
 def test_each_split_comes_alone_and_in_its_stored_order(with_splits):
     for split in ("train", "val"):
         stored = [record[NAME][0].decode() for record in with_splits.records(split)]
         assert names_in(load(with_splits.folder, split, features=[NAME])) == stored != []
 
 
+@pytest.mark.slow
 def test_shuffling_is_new_each_epoch_and_repeatable_from_a_seed(with_splits):
     def epochs(seed):
         dataset = load(with_splits.folder, "train", shuffle=True, seed=seed, features=[NAME])

@@ -24,6 +24,7 @@ def refused(error, message, path, *arguments, **options):
             reader(path, *arguments, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compression", ["", "GZIP", "ZLIB"])
 def test_a_folder_a_glob_and_a_list(tmp_path, compression):
     files = [kit.write(tmp_path / f"{n}.rec", [kit.frame(f"{n}.jpg", TWO)] * n, compression) for n in range(3)]
@@ -98,6 +99,7 @@ def test_what_cannot_be_read_is_named_before_training(tmp_path):
     refused(DataError, "every file is empty", path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("format", "reader"), [("yolo", "Ultralytics"), ("coco", "pycocotools")])
 def test_an_output_of_another_format_names_its_reader(tmp_path, format, reader):
     output = kit.run(tmp_path, [kit.frame("a.jpg")], output={"format": format})

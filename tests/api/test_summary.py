@@ -1,4 +1,5 @@
 import kit
+import pytest
 
 from augbeam.core.manifest import read_manifest
 from augbeam.core.storage.locate import locate
@@ -10,6 +11,7 @@ def summary_of(folder, records, **sections):
     return summary(read_manifest(locate(str(folder / "out"))), "out")
 
 
+@pytest.mark.slow
 def test_shares_that_few_groups_cannot_meet_are_to_be_checked(tmp_path):
     records = kit.named(f"{video}_{n}.jpg" for video in "ab" for n in range(4))
     split = {"shares": {"train": 0.9, "val": 0.1}, "copies": "ignore"}

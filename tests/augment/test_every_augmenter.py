@@ -75,6 +75,7 @@ def scene(channels, labelled):
     return Frame(Picture.from_pixels(textured(64, 48, channels)), (cat, Objects(cat.boxes)) if labelled else ())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")  # imgaug's calls to its libraries
 @pytest.mark.parametrize("explicit", [False, True], ids=["default", "explicit"])
 @pytest.mark.parametrize("name", AUGMENTERS)

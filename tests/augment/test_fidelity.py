@@ -74,6 +74,7 @@ def test_detail_that_shrinking_lost_stays_lost(steps):
     assert ours == pytest.approx(theirs, rel=0.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", [*CLOSE, "[Resize: 0.4]", "[Affine: {scale: 0.3}]"])
 def test_photographs_are_at_30_db_or_more(steps):
     draw, scores = recipe(steps).draw(0), []
@@ -178,6 +179,7 @@ RANDOM = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RANDOM)
 def test_draws_are_distributed_as_imgaug_distributes_them(name):
     count, pixels, points = 400, np.full((48, 64, 3), 100, np.uint8), np.array([[25.0, 20], [37, 29]])

@@ -306,6 +306,7 @@ def check_random_case(seed):
             assert pixels[max(int(y) - 1, 0) : int(y) + 2, max(int(x) - 1, 0) : int(x) + 2, channel].max() > 128, steps
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first_seed", range(0, 600, 100))
 def test_random_recipes_keep_every_label_on_its_object(first_seed):
     for seed in range(first_seed, first_seed + 100):

@@ -129,6 +129,7 @@ def test_absurd_arguments_are_refused_in_python_recipes_too():
         through(iaa.Resize(1000.0), textured())
 
 
+@pytest.mark.slow
 def test_settings_import_nothing_heavy_and_a_fused_recipe_no_scipy():
     code = """
 import sys
@@ -143,6 +144,7 @@ print(sorted({"scipy", "matplotlib", "imageio"} & set(sys.modules)), "sctypes" i
     assert python(code) == "[]\n[] False False"
 
 
+@pytest.mark.slow
 def test_imgaug_that_the_user_patched_in_first_is_mended_too():
     code = """
 import numpy as np
@@ -189,6 +191,7 @@ print(made.fingerprint, hashlib.sha256(pixels).hexdigest())
 """
 
 
+@pytest.mark.slow
 def test_a_recipe_file_gives_the_same_in_any_process_even_where_it_does_not_exist(tmp_path):
     file, helper = tmp_path / "my recipe.py", tmp_path / "my_helpers.py"
     file.write_text(USERS_FILE)

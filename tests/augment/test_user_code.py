@@ -53,6 +53,7 @@ class GentleTurn(iaa.Affine):
         super().__init__(rotate=(5, 10))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("augmenter", [iaa.Lambda(mirrored, func_keypoints=mirrored_points), Roll(), GentleTurn()])
 def test_users_own_steps_move_labels(augmenter):
     assert recipe(augmenter).moves_pixels

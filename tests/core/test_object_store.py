@@ -43,6 +43,7 @@ def test_bytes_come_back_as_written(folder, name, size):
     assert folder.walk()[0].size == size
 
 
+@pytest.mark.slow
 def test_a_file_too_long_for_memory_or_one_request(folder):
     (folder / "long").write(DATA * 12)
     assert (folder / "long").read() == DATA * 12
@@ -104,6 +105,7 @@ def test_globs_match_as_on_a_disk(folder, tmp_path):
         assert names(folder, (folder / pattern).glob()) == names(disk, (disk / pattern).glob()), pattern
 
 
+@pytest.mark.slow
 def test_move_replaces_and_delete_tree_spares_a_folder_with_a_longer_name(folder):
     for name in ("work/a", "work/b", "work2/c", "a"):
         (folder / name).write(name.encode())
@@ -165,6 +167,7 @@ def test_neighbours_share_a_request_in_any_order(s3, moto):
     assert [size for _, size in moto.downloads] == [1_999_000]
 
 
+@pytest.mark.slow
 def test_distant_blobs_are_fetched_together_and_exactly(s3, moto):
     file = ObjectFile(f"{s3}/a")
     file.write(DATA)

@@ -18,6 +18,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["README.md", "docs/job-file.md", "docs/windows.md", "docs/recipes.md"])
 def test_job_files_run(tmp_path, name):
     frames = [kit.frame(f"video{video}_{n}.jpg", shade=20 * video) for video in range(12) for n in range(3)]
@@ -32,6 +33,7 @@ def test_job_files_run(tmp_path, name):
         assert result.manifest["ledger"]["frames"]["used"] == len(frames)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "made"), [("README.md", []), ("docs/python.md", ["clips", "own"])])
 def test_python_examples_run(tmp_path, monkeypatch, name, made):
     monkeypatch.chdir(tmp_path)

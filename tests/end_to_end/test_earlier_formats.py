@@ -40,6 +40,7 @@ def test_it_loads_with_its_boxes_on_their_objects(name):
                 np.testing.assert_allclose(boxes, [kit.extent_of(image, names[label]) for label in labels], atol=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DATASETS)
 def test_it_is_input_for_another_job(name, tmp_path):
     manifest = augbeam.run({"input": FOLDER / name, "output": tmp_path}, progress=False).manifest

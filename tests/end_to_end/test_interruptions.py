@@ -21,6 +21,8 @@ from augbeam.core.storage.location import LocalFile
 from augbeam.pipeline.verify import differences
 from augbeam.stages.augment import Augmenter
 
+pytestmark = pytest.mark.slow
+
 SECTIONS = {"window": {"size": 3}, "augment": {"steps": kit.MOVES, "copies": 2}, "output": {"shards": 3}}
 
 
@@ -37,7 +39,6 @@ def assert_whole_or_absent(folder, *datasets):
 YOLO = {"augment": {"steps": kit.MOVES}, "output": {"format": "yolo", "shard_size": 2000}}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("count", "before", "sections"),
     [(9, {"shards": 2}, SECTIONS), (2, {"format": "coco"}, YOLO)],
@@ -83,7 +84,6 @@ def during_the_move(monkeypatch, act):
     monkeypatch.setattr(os, "replace", watched)
 
 
-@pytest.mark.slow
 def test_a_signal_waits_for_a_commit_that_has_begun(tmp_path, monkeypatch):
     def interrupt():
         os.kill(os.getpid(), signal.SIGTERM)
@@ -115,7 +115,6 @@ def test_no_command_takes_half_a_commit_for_data(tmp_path, monkeypatch, capsys):
         augbeam.load(half)
 
 
-@pytest.mark.slow
 def test_a_work_file_that_is_lost_is_made_again(tmp_path, monkeypatch):
     expected = kit.run(tmp_path / "clean", frames(60), **SECTIONS).shard_bytes()
     with monkeypatch.context() as patch, pytest.raises(AugbeamError):

@@ -12,6 +12,8 @@ from augbeam.core.storage.location import LocalFile
 from augbeam.core.storage.object_store import ObjectFile
 from augbeam.runners.choose import choose_runner
 
+pytestmark = pytest.mark.slow
+
 
 def test_on_gcs_in_worker_processes(sample_job, expected, gcs):
     job = upload(sample_job.parent, ObjectFile(gcs))

@@ -95,6 +95,7 @@ def test_every_public_set_is_covered():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", USABLE)
 def test_a_set_has_its_published_counts_before_and_after_a_run(tmp_path, name):
     records, boxes, frames, problems = USABLE[name]
@@ -119,6 +120,7 @@ def test_a_set_has_its_published_counts_before_and_after_a_run(tmp_path, name):
         assert sizes >= Counter({(one["height"], one["width"]): one["frames"] for one in findings["images"]["sizes"]})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_refusal_names_its_reason(tmp_path, name):
     records, reason = REFUSED[name]

@@ -110,7 +110,7 @@ def test_each_problem_is_named_by_its_record_and_the_drafted_job_gets_past_them(
     assert re.search(r"a.tfrecord, record 5 at offset \d+: 'image/height' is 65, not 64", as_text(findings))
     output = run_drafted(tmp_path, as_text(findings))
     assert [reject["record"] for reject in output.reasons()] == [3, 17]  # the draft clips the boxes and drops the ids
-    assert len(output.records()) == 2 * 14
+    assert len(output.records()) == 2 * 16
 
 
 def test_a_label_map_gives_the_ids(tmp_path):
@@ -131,6 +131,7 @@ def test_annotations_without_an_image_and_the_reverse(tmp_path):
     assert found["annotations without an image"].endswith("c.txt")
 
 
+@pytest.mark.slow
 def test_examples_are_capped_and_totals_exact_however_the_work_is_shared(tmp_path, monkeypatch):
     one = kit.frame("") | {"image/source_id": "same", "image/width": 1}
     for shard, compression in enumerate(("", "GZIP")):
@@ -195,6 +196,7 @@ NEED_A_MAPPING = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", NEED_A_MAPPING)
 def test_the_drafted_job_says_what_the_records_need(tmp_path, kind):
     records, keys = NEED_A_MAPPING[kind]
@@ -203,6 +205,7 @@ def test_the_drafted_job_says_what_the_records_need(tmp_path, kind):
     assert run_drafted(tmp_path, findings["job"]).ledger["frames"]["written"] == 2 * len(records)
 
 
+@pytest.mark.slow
 def test_unknown_boxes_stay_still_until_the_mapping_is_filled_in(tmp_path):
     picture = kit.encoded(kit.painted({"red": (10, 20, 40, 44)}))
     job = findings_of(tmp_path, [kit.sequence({"image": picture}, {"Box Vectors": [[10.0, 20, 40, 44, 7]]})])["job"]

@@ -96,6 +96,7 @@ def test_a_job_made_in_python_is_checked_in_the_same_way():
         Job(input="a", output="b", window={"sise": 3})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["part-*", "part@2.rec", "part@*.rec", "."])
 def test_globs_and_shard_specs_work_in_a_folder_with_an_odd_name(tmp_path, path):
     folder = tmp_path / "run [1] é"

@@ -24,6 +24,8 @@ from public_data import public
 
 from augbeam.core.values import floats, ints
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = [
     "<script>document.title='run'</script>",
     '"><img src=missing.png onerror="document.title=1">',

@@ -26,6 +26,8 @@ from augbeam.core.storage.locate import locate
 from augbeam.core.values import floats
 from augbeam.pipeline.preview.page import preview
 
+pytestmark = pytest.mark.slow
+
 AUGMENT = {"steps": RANDOM, "copies": 2, "min_visibility": 0.3}
 
 

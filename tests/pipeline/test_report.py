@@ -63,6 +63,7 @@ KINDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_image_becomes_a_small_true_picture(manifest, kind):
     before, _ = pictures(page_of(manifest, example("a.jpg", image=KINDS[kind]())))
@@ -102,6 +103,7 @@ def test_a_short_job_of_large_frames_shows_fewer_samples(manifest):
     assert [len(pictures(page_of(one, *records))) for one in (manifest, long)] == [4, 12]
 
 
+@pytest.mark.slow
 def test_the_report_is_the_same_wherever_the_job_ran(tmp_path):
     pages = []
     for folder in (tmp_path / "here", tmp_path / "there"):
@@ -111,6 +113,7 @@ def test_the_report_is_the_same_wherever_the_job_ran(tmp_path):
     assert pages[0] == pages[1]
 
 
+@pytest.mark.slow
 def test_the_readmes_picture_can_be_drawn_again(tmp_path):
     runpy.run_path(str(Path(__file__).parents[2] / "examples/before_after.py"))["main"](str(tmp_path / "new.jpg"))
     assert Image.open(tmp_path / "new.jpg").width == 1100
@@ -122,6 +125,7 @@ def test_it_imports_nothing_slow():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+@pytest.mark.slow
 def test_a_picture_on_both_sides_of_the_inputs_splits_is_shown_as_a_pair(tmp_path):
     red, blue = kit.frame("a.jpg"), kit.frame("b.jpg", {"blue": (5, 5, 50, 60)}, shade=200)
     kit.write(tmp_path / "in/train.tfrecord", [red])

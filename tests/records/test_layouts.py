@@ -19,6 +19,8 @@ from augbeam.core.settings.input import InputSettings
 from augbeam.pipeline.inspect.findings import inspect
 from augbeam.records.layout.detect import Signature, find_layout
 
+pytestmark = pytest.mark.slow
+
 OBJECTS = {"red": (4, 8, 20, 30), "green": (40, 10, 62, 34), "blue": (68, 36, 88, 58)}
 PIXELS = kit.painted(OBJECTS)
 JPEG, PNG = kit.encoded(PIXELS, ".jpg"), kit.encoded(PIXELS)

@@ -154,6 +154,7 @@ def test_our_error_is_picked_out_of_a_workers_traceback(service):
     assert str(raised.value) == "2 bad records:\n  a.tfrecord, record 3"
 
 
+@pytest.mark.slow
 def test_a_job_cancelled_by_someone_else_is_a_failure(service):
     service.states = ["JOB_STATE_CANCELLED"]
     with pytest.raises(AugbeamError, match=r"(?s)CANCELLED.*console.cloud.google.com"):
@@ -189,6 +190,7 @@ def test_the_image_has_the_harness_of_the_pinned_beam():
     assert f"apache/beam_python3.11_sdk:{beam.__version__} " in (FLEX / "Dockerfile").read_text()
 
 
+@pytest.mark.slow
 def test_the_templates_script_takes_every_parameter_and_ends_without_a_job(service, gcs, sample_job):
     job = upload(sample_job.parent, ObjectFile(gcs))
     values = {"job": job.path, "input": f"{gcs}/frames-*", "output": f"{gcs}/other", "set": "augment.copies=3"}
@@ -213,6 +215,7 @@ def test_a_templates_rerun_of_a_finished_job_leaves_a_graph_that_changes_nothing
     assert (job.parent / "out").walk() == before
 
 
+@pytest.mark.slow
 def test_the_public_read_keeps_its_work_files_where_workers_reach_them(service, gcs, sample_job, tmp_path):
     def build(pipeline, work=None):
         return pipeline | Read(f"{gcs}/frames-*", work) | Decode() | Write(f"{gcs}/out")
@@ -231,6 +234,7 @@ def test_private_addresses_reach_the_service(service):
     assert pool.ip_configuration.name == "WORKER_IP_PRIVATE"
 
 
+@pytest.mark.slow
 def test_the_command_refuses_local_paths_with_exit_2(sample_job):
     told = augbeam("run", sample_job, *CLOUD, TEMP, "--dry_run", status=2).stderr
     assert "workers cannot reach" in told and "Traceback" not in told

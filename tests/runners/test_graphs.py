@@ -17,6 +17,8 @@ from augbeam.core.errors import JobError
 from augbeam.runners import LocalRunner
 from augbeam.runners.choose import choose_runner
 
+pytestmark = pytest.mark.slow
+
 SLOW = pytest.mark.slow
 
 

@@ -28,6 +28,7 @@ def run_on_each(flags, elements, function):
     return choose_runner(flags).run(lambda pipeline: pipeline | beam.Create(elements) | beam.Map(function))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags", [["--direct_num_workers=1"], PROCESSES, [*THREADS, "--direct_runner_bundle_repeat=2"]]
 )
@@ -50,6 +51,7 @@ def test_bundles_are_replayed_when_asked(tmp_path):
     assert sorted(file.name[0] for file in tmp_path.iterdir()) == list("aaabbb")
 
 
+@pytest.mark.slow
 @either_mode
 def test_a_slow_element_holds_up_one_worker_only(flags, tmp_path):
     def work(number):
@@ -155,6 +157,7 @@ except KeyboardInterrupt:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "ending", "status"),
     [(THREADS, signal.SIGINT, 130), (PROCESSES, signal.SIGINT, 130), (PROCESSES, signal.SIGKILL, -9)],
@@ -177,6 +180,7 @@ def test_nothing_listens_and_nothing_outlives_the_launcher(flags, ending, status
     wait_for(lambda: all(map(has_ended, workers)))
 
 
+@pytest.mark.slow
 def test_what_a_trimmed_import_leaves_out_can_still_be_imported():
     script = """
 from augbeam.runners.local.fast_import import trim_imports

@@ -3,6 +3,7 @@
 from array import array
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -24,6 +25,7 @@ def filled(points, width, height):
     return fill_polygons(Polygons((array("d", (points + np.array([1e-3, 3e-5])).ravel()),)), width, height)
 
 
+@pytest.mark.slow
 @quick
 @given(masks)
 def test_run_lengths_are_those_of_pycocotools(mask):

@@ -21,6 +21,8 @@ from augbeam.core.model import Clip
 from augbeam.core.storage.location import LocalFile
 from augbeam.stages.order import position_of
 
+pytestmark = pytest.mark.slow
+
 COPIES = {"steps": kit.MOVES, "copies": 3}
 
 

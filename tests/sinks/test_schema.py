@@ -2,6 +2,7 @@
 
 import apache_beam as beam
 import kit
+import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.util import assert_that, equal_to
 from google.protobuf import text_format
@@ -27,11 +28,13 @@ def assert_reads_as_protobuf_does(reader, output):
     return source
 
 
+@pytest.mark.slow
 def test_windows(clips):
     source = assert_reads_as_protobuf_does(tfxio.TFSequenceExampleRecord, clips)
     assert source.TensorAdapter().TypeSpecs()["image/height"].shape == [None, 1]
 
 
+@pytest.mark.slow
 def test_examples_with_awkward_names_and_features_that_some_lack(tmp_path):
     output = kit.run(tmp_path, [kit.frame("a.jpg") | {'caf\u00e9 "}\\\n': 1.5}, kit.frame("b.jpg", {})])
     source = assert_reads_as_protobuf_does(tfxio.TFExampleRecord, output)

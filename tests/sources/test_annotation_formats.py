@@ -280,6 +280,7 @@ JUNK = st.recursive(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.data(), JUNK)

@@ -59,6 +59,7 @@ def test_an_output_that_cannot_be_made(two_folders):
         kit.run(two_folders, output={"path": two_folders / "in/a/x.record/out"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", [None, {}])
 def test_versions_of_a_roboflow_image_share_a_split(tmp_path, window):
     names = [f"{source}_1_jpg.rf.{ord(source) * 7919 + n:032x}.jpg" for source in "abcdefghijkl" for n in range(4)]
@@ -68,6 +69,7 @@ def test_versions_of_a_roboflow_image_share_a_split(tmp_path, window):
     assert not train & val
 
 
+@pytest.mark.slow
 def test_a_label_map_may_fill_in_or_renumber(tmp_path):
     (tmp_path / "map.pbtxt").write_text("item { id: 3 name: 'red' } item { id: 1 name: 'blue' }")
     mapped = {"label_map": tmp_path / "map.pbtxt"}
@@ -90,6 +92,7 @@ def test_a_label_map_is_not_written_over_by_the_job_that_reads_it(tmp_path):
         kit.run(tmp_path, input={"label_map": folder / "label_map.pbtxt"}, overwrite=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("masks", ["masks", "SegmentationClass", "annotations/trimaps"])
 def test_masks_in_a_folder_are_never_taken_for_images(tmp_path, masks):
     for name in ("images/a.png", f"{masks}/a.png"):

@@ -41,12 +41,14 @@ def test_a_crop_moves_the_box_and_refreshes_what_describes_the_image(tmp_path):
     assert record["image/key/sha256"] == [hashlib.sha256(record["image/encoded"][0]).hexdigest().encode()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("corners", "step"), [((40, 40, 60, 60), {"Rotate": 90}), ((0, 0, 100, 100), {"Fliplr": 1})])
 def test_symmetric_boxes_do_not_drift(tmp_path, corners, step):
     record = only(tmp_path, kit.frame("a.jpg", {"red": corners}, 100, 100), [step])
     np.testing.assert_allclose(kit.boxes_of(record) * 100, [corners], atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_floats", [False, True])
 def test_every_list_loses_the_object_that_is_cropped_away(tmp_path, as_floats):
     masks = [mask_of(corners) for corners in SQUARES.values()]
@@ -99,6 +101,7 @@ def test_a_mirror_swaps_left_and_right_keypoints(tmp_path):
     assert (own["visibility"], own["z"], own["num"], own["text"][0]) == ([1, 2, 0, 2], [2, 1, 3, 4], [3], b"left_eye")
 
 
+@pytest.mark.slow
 def test_a_keypoint_that_leaves_the_picture_becomes_unlabelled(tmp_path):
     crop = [{"Crop": {"px": [0, 0, 0, 16], "keep_size": False}}]
     record = only(tmp_path / "flags", face(), crop)
@@ -116,6 +119,7 @@ def test_extra_channels_move_and_keep_their_values(tmp_path):
         np.testing.assert_array_equal(kit.pixels_of(data)[..., 0], mask_of(SQUARES["green"], 77)[:, ::-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", [None, {"size": 2}])
 def test_a_second_set_of_boxes_moves_too(tmp_path, window):
     boxes = np.array([SQUARES["red"], SQUARES["blue"]]) / [96, 64, 96, 64]
@@ -131,6 +135,7 @@ def test_a_second_set_of_boxes_moves_too(tmp_path, window):
         kit.assert_boxes_cover_their_colours(record["image/encoded"][1][0], kit.boxes_of(record, 1, prefix), [b"blue"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "stale",
     [
@@ -179,6 +184,7 @@ def test_one_draw_for_a_window_and_another_for_the_next(tmp_path):
             kit.assert_boxes_cover_their_colours(data, kit.boxes_of(record, step), names)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [[f"{n}.jpg" for n in range(64)], ["same.jpg"] * 64, [""] * 64], ids=lambda n: n[1])
 def test_identical_pictures_get_different_draws(tmp_path, names):
     records = kit.run(tmp_path, kit.named(names), augment={"steps": [{"Rotate": [0, 40]}]}).records()
@@ -194,6 +200,7 @@ def test_copies_get_small_distinct_ids_and_the_original_keeps_its_bytes(tmp_path
     assert len({record["image/encoded"][0] for record in sevens.values()}) == 4
 
 
+@pytest.mark.slow
 def test_the_seed_changes_the_draws(tmp_path):
     made = [
         kit.run(tmp_path / str(n), kit.named(["a.jpg"]), augment={"steps": kit.MOVES, "seed": n % 2}) for n in range(3)
@@ -201,6 +208,7 @@ def test_the_seed_changes_the_draws(tmp_path):
     assert made[0].shard_bytes() == made[2].shard_bytes() != made[1].shard_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", [None, {"size": 4}])
 def test_records_without_boxes_come_out_with_typed_empty_lists(tmp_path, window):
     bare = {name: values for name, values in kit.frame("v1.jpg").items() if "object" not in name}
@@ -232,6 +240,7 @@ def test_a_sequence_keeps_its_feature_lists(tmp_path):
     assert len(record["image/encoded"]) == 2
 
 
+@pytest.mark.slow
 def test_a_list_with_an_entry_for_each_box_must_be_declared_in_a_mapped_layout(tmp_path):
     frames = [
         {
@@ -253,6 +262,7 @@ def test_a_list_with_an_entry_for_each_box_must_be_declared_in_a_mapped_layout(t
     ]
 
 
+@pytest.mark.slow
 def test_real_masks_still_match_their_boxes(tmp_path):
     steps = [*kit.MOVES, {"Crop": {"percent": [0, 0.2]}}]
     records = kit.run(tmp_path, input={"path": public("tfod-masks")}, augment={"steps": steps}).records()
@@ -278,6 +288,7 @@ def test_a_step_can_pick_objects_by_class(tmp_path):
     assert (pixels[30, 50].tolist(), tuple(pixels[18, 14])) == ([0, 0, 0], kit.COLOURS["red"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("augment", [None, {"steps": [{"Add": 1}]}])
 def test_a_window_of_raw_frames_has_encoded_layers(tmp_path, augment):
     mask = mask_of(SQUARES["red"])
@@ -292,6 +303,7 @@ def with_corners(pattern, objects):
     return {name: own[name] for name in ("image/encoded", "image/filename")} | corners
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sections", [{"augment": {"steps": CROP_LEFT}}, {"window": {"size": 1}}])
 @pytest.mark.parametrize(
     ("pattern", "classes"), [("bbox/{}{}", "class/text"), ("image/bbox/{}{}", "image/class/text"), ("{}{}", "labels")]
@@ -317,6 +329,7 @@ def test_an_objects_pose_is_not_left_stale(tmp_path, name):
         only(tmp_path, kit.frame("a") | {name: [0.3, 0.4]}, [{"Fliplr": 1}])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["x1 y1 x2 y2", "x0 y0 x1 y1", "left top right bottom", "x_min y_min x_max y_max"])
 def test_the_mapping_that_a_refusal_drafts_is_right(tmp_path, order):
     features = {"image": kit.frame("a")["image/encoded"]} | dict(zip(order.split(), (30, 20, 60, 44), strict=True))
@@ -344,6 +357,7 @@ MASKS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MASKS)
 def test_masks_as_tools_save_them(tmp_path, kind):
     record = only(tmp_path, kit.frame("a") | {"image/object/mask": MASKS[kind]}, [{"Fliplr": 1}])
@@ -351,6 +365,7 @@ def test_masks_as_tools_save_them(tmp_path, kind):
     np.testing.assert_allclose(kit.boxes_of(record)[0] * [96, 64, 96, 64], [36, 20, 66, 44], atol=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MASKS)
 def test_load_reads_such_masks_where_no_recipe_has_rewritten_them(tmp_path, kind):
     output = kit.run(tmp_path, [kit.frame("a") | {"image/object/mask": MASKS[kind]}])
@@ -402,6 +417,7 @@ def test_a_lone_boxs_class_is_not_lost_in_a_window(tmp_path):
         kit.run(tmp_path, [frame], window={"size": 1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", [None, {"size": 1}])
 def test_a_layers_stated_size_is_refreshed(tmp_path, window):
     frame = kit.frame("a") | {"seg/encoded": saved(INSIDE), "seg/width": 96, "seg/height": 64}
@@ -409,6 +425,7 @@ def test_a_layers_stated_size_is_refreshed(tmp_path, window):
     assert np.ravel(kit.run(tmp_path, [frame], **job).records()[0]["seg/width"]) == [64]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", [None, {"size": 1}])
 @pytest.mark.parametrize("steps", [None, [{"Fliplr": 1}]])
 def test_large_bare_pixels_come_out_as_their_own_records(tmp_path, window, steps):

@@ -11,6 +11,8 @@ from public_data import public
 from augbeam import DataError
 from augbeam.records import tfrecord
 
+pytestmark = pytest.mark.slow
+
 NAMES = [f"v{n}.jpg" for n in range(10)]
 
 

@@ -13,6 +13,7 @@ def record(number, name, objects=TWO):
     return kit.frame(f"{number}.jpg", objects) | {name: kit.ints(range(7, 7 + len(objects)))}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "others"),
     [
@@ -27,6 +28,7 @@ def test_a_list_outside_the_prefix_stops_the_job_and_then_follows(tmp_path, name
     assert [one[name] for one in output.records() if one.get(name)] == [[8]] * 5
 
 
+@pytest.mark.slow
 def test_beside_single_boxes_only_a_telling_name_stops_the_job(tmp_path):
     one = {"red": TWO["red"]}
     with pytest.raises(JobError, match="per_object"):

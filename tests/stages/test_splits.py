@@ -25,6 +25,8 @@ from augbeam.stages.split.groups import Group, Row
 from augbeam.summary import summary
 from augbeam.transforms import Decode, Read, Split, Window, Write
 
+pytestmark = pytest.mark.slow
+
 COPIES = {"steps": [{"Fliplr": 0.5}], "copies": 2}
 
 
@@ -205,7 +207,6 @@ def split_by_bytes(output):
     return {one["image/encoded"][0]: split for split in output.ledger["splits"] for one in output.records(split)}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("exact", [False, True])
 def test_an_update_moves_nothing_wherever_the_files_have_moved(tmp_path, exact):
     split = {"shares": FIFTH, "exact": exact}
@@ -279,7 +280,6 @@ def in_a_pipeline(folder, name, *steps):
     return kit.Output(folder / name)
 
 
-@pytest.mark.slow
 def test_split_may_come_before_or_after_window(tmp_path):
     kit.write(tmp_path / "in/a.tfrecord", videos(8))
     before = in_a_pipeline(tmp_path, "before", Split(HALVES), Window(size=3))

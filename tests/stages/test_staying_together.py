@@ -25,6 +25,8 @@ from video_fixtures import write_video
 
 from augbeam import JobError
 
+pytestmark = pytest.mark.slow
+
 
 def assert_whole_and_divided(found):
     assert sorted(set(map(tuple, found.values()))) == [("train",), ("val",)]
@@ -115,7 +117,6 @@ def test_a_still_goes_with_its_video_and_a_black_frame_ties_nothing(tmp_path):
     assert [(row["group"], row["frames"]) for row in rows(output)] == [(f"vid{n}_", "8") for n in range(8)]
 
 
-@pytest.mark.slow
 def test_a_video_file_stays_with_its_re_encoded_copy(tmp_path):
     for n in range(4):
         frames = film(n, 12)
@@ -125,7 +126,6 @@ def test_a_video_file_stays_with_its_re_encoded_copy(tmp_path):
     assert [(row["group"], row["frames"]) for row in rows(output)] == [(f"take{n}.mp4", "24") for n in range(4)]
 
 
-@pytest.mark.slow
 def test_the_output_does_not_depend_on_how_the_work_is_shared_out(tmp_path, monkeypatch):
     copies = [record(f"again{n}x.jpg", resaved(scene(f"photo{{}}.jpg{n}"))) for n in range(10)]
     one = kit.files(kit.run(tmp_path, videos(6) + stills(30) + copies, split=FIFTH).folder)
@@ -152,7 +152,6 @@ def test_chess_boards_from_one_camera_divide(tmp_path):
     assert len(rows(kit.run(tmp_path / "numbered", numbered, split=FIFTH))) >= 65
 
 
-@pytest.mark.slow
 def test_real_frames_are_a_video_and_real_photographs_are_not(tmp_path):
     frames = {f"duck/{path.name}": path.read_bytes() for path in public("ducky-frames").rglob("*.jpg")}
     photos = {f"IMG_{n}.jpg": path.read_bytes() for n, path in enumerate(sorted(public("photos/small").glob("*.jpg")))}

@@ -9,6 +9,8 @@ from public_data import public
 
 from augbeam import JobError
 
+pytestmark = pytest.mark.slow
+
 THREES = {"size": 3}
 SECONDS = ["0", "0.2", "0.466667", "0.8", "1", "1.2", "1.533333", "1.8", "10"]
 
@@ -56,7 +58,6 @@ def test_a_key_that_no_two_frames_share_stops(tmp_path):
         kit.run(tmp_path, kit.named(f"v_{n}.jpg" for n in range(6)), window=THREES | {"key": "(?P<key>.+)"})
 
 
-@pytest.mark.slow
 def test_a_pattern_that_backtracks_is_refused(tmp_path):
     with pytest.raises(JobError, match="takes too long"):
         kit.run(tmp_path, kit.named(["a" * 60 + "!.jpg"]), window=THREES | {"key": r"^(?P<key>(a|aa)+)+\1$"})

@@ -31,6 +31,7 @@ def test_frames_are_in_numeric_order_across_files(tmp_path):
     assert kit.run(tmp_path, window=THREES).windows() == sorted(names[start : start + 3] for start in range(0, 49, 3))
 
 
+@pytest.mark.slow
 def test_no_window_mixes_keys_and_one_large_key_loses_nothing(tmp_path):
     names = [f"k{key}_{number}.jpg" for key in range(2000) for number in (1, 2)] + numbered("long_", range(5001))
     windows = kit.run(tmp_path, kit.named(names), window=THREES).windows()
@@ -54,6 +55,7 @@ def test_names_are_keyed_as_a_person_would(tmp_path):
     assert kit.run(tmp_path, kit.named(names), window={"size": 5}).windows() == sorted(clips)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("names", "key", "words"),
     [
@@ -70,6 +72,7 @@ def test_frames_that_cannot_be_placed_are_bad_records(tmp_path, names, key, word
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("window", "expected", "dropped"),
     [
@@ -180,6 +183,7 @@ def test_long_sequences_are_cut_by_record_and_step(tmp_path):
         assert [[kit.pixels_of(data)[0, 0, 0]] for (data,) in record["image/encoded"]] == record["shade"]
 
 
+@pytest.mark.slow
 def test_a_list_that_is_not_by_frame_must_be_spoken_for(tmp_path):
     record = kit.sequence({}, {"image/encoded": [kit.frame("")["image/encoded"]] * 4, "audio": [0.5] * 9})
     with pytest.raises(JobError, match=r"'audio'.*cannot be cut"):
@@ -188,6 +192,7 @@ def test_a_list_that_is_not_by_frame_must_be_spoken_for(tmp_path):
     assert [len(record["audio"]) for record in output.records()] == [9, 9]
 
 
+@pytest.mark.slow
 def test_windows_can_be_cut_again_with_their_per_object_lists(tmp_path):
     objects = {"red": (2, 5, 20, 30), "blue": (60, 20, 90, 50)}
     frames = [kit.frame(f"v{n}.jpg", objects) | {"image/object/size": [1, 2]} for n in range(5)]
@@ -213,6 +218,7 @@ def test_serengeti_in_windows(tmp_path):
     assert all(len(r["image/date_captured"]) == r["clip/frames"][0] == len(r["region/bbox/xmin"]) for r in records)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", [None, {"size": 2}])
 def test_timestamps_keep_all_their_bits(tmp_path, window):
     stamps = [1_700_000_000_000_000, 1_700_000_000_033_333]
@@ -242,6 +248,7 @@ def video(shade, context, frames=4, **lists):
     return kit.sequence(context, {"image/encoded": [kit.encoded(kit.painted({}, shade=shade))] * frames} | lists)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lists", [{}, {"image/source_id": list("0123")}], ids=["no ids", "ids by clip"])
 def test_windows_of_unnamed_frames_can_be_cut_again(tmp_path, lists):
     videos = [video(n, {"clip/media_id": f"v{n}"}, **lists) for n in range(6)]
@@ -250,6 +257,7 @@ def test_windows_of_unnamed_frames_can_be_cut_again(tmp_path, lists):
     assert len(records) == 24 and all(len(shades(record)) == 1 for record in records)
 
 
+@pytest.mark.slow
 def test_a_later_job_keeps_the_key_that_the_names_do_not_tell(tmp_path):
     frames = [kit.frame(f"{n}.png", kind=".png", shade=n // 4) | {"camera": f"c{n // 4}"} for n in range(32)]
     first = kit.run(tmp_path, frames, window={"size": 2, "key_from": "camera"})
@@ -259,6 +267,7 @@ def test_a_later_job_keeps_the_key_that_the_names_do_not_tell(tmp_path):
     assert all(len(one) == 1 for one in train + val) and set().union(*train).isdisjoint(set().union(*val))
 
 
+@pytest.mark.slow
 def test_copies_of_an_unnamed_image_stay_in_one_split(tmp_path):
     frames = [{"image/encoded": kit.encoded(kit.painted({}, shade=n)), "number": n} for n in range(20)]
     first = kit.run(tmp_path, frames, augment={"steps": [{"Add": [1, 99]}], "copies": 3})
@@ -269,6 +278,7 @@ def test_copies_of_an_unnamed_image_stay_in_one_split(tmp_path):
         kit.run(tmp_path, window={}, split=HALVES, overwrite=True)
 
 
+@pytest.mark.slow
 def test_clips_of_one_video_file_stay_in_one_split(tmp_path):
     clips = [video(n, {"clip/data_path": f"/v/{n // 4}.mp4", "example/id": str(n)}, frames=1) for n in range(32)]
     output = kit.run(tmp_path, clips, split=HALVES)
@@ -276,6 +286,7 @@ def test_clips_of_one_video_file_stay_in_one_split(tmp_path):
     assert train.isdisjoint(val)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("feature", "extension"), [("video/filename", ""), ("source_path", ".MP4")])
 def test_the_name_of_a_video_is_a_key_as_a_whole(tmp_path, feature, extension):
     frames = [kit.frame(f"{n}.jpg") | {feature: f"take_{n // 3}{extension}"} for n in range(6)]

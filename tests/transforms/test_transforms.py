@@ -19,6 +19,8 @@ from augbeam.runners import LocalRunner
 from augbeam.stages.windows import window
 from augbeam.transforms import Augment, Decode, Keep, Objects, Picture, Read, Split, Window, Write
 
+pytestmark = pytest.mark.slow
+
 REMOVED, ADDED = "removed by your steps", "added by your steps"
 
 
@@ -186,7 +188,6 @@ def test_turned_photographs_are_written_as_a_job_writes_them(tmp_path):
     assert kit.pixels_of(job.records()[0]["image/encoded"][0]).shape == (kit.WIDTH, kit.HEIGHT, 3)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("reader", ["beam", "tfxio", "tfxio batches"])
 def test_decode_takes_records_from_other_readers(source, tmp_path, reader):
     from tfx_bsl.public import tfxio

@@ -39,6 +39,7 @@ SQUARES = {"red": (4, 8, 24, 28), "green": (40, 20, 60, 40), "blue": (70, 36, 90
 PETS = [boxes("a.jpg", ["dog", "cat", "rat"], [2, 1, 3]), boxes("b.jpg", ["yak", "cat"], [4, 1])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other", [(["cat", "dog"], [2, 1]), (["cat"], [5]), (["fox"], [1])])
 @pytest.mark.parametrize("sections", [{}, {"augment": {"steps": kit.MOVES}}])
 def test_ids_that_disagree_stop_the_job_until_a_label_map_settles_them(tmp_path, other, sections):
@@ -63,6 +64,7 @@ def test_texts_in_the_feature_for_ids_are_not_lost(tmp_path):
     assert (output.records()[0][IDS], class_names(output.folder)) == ([b"dog", b"cat"], {1: "cat", 2: "dog"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["overwrite", "previous"])
 @pytest.mark.parametrize("has_ids", [False, True])
 def test_an_update_keeps_each_id_and_puts_a_new_class_last(tmp_path, how, has_ids):
@@ -75,12 +77,14 @@ def test_an_update_keeps_each_id_and_puts_a_new_class_last(tmp_path, how, has_id
     assert names(output) == {1: "cat", 2: "dog", 3: "rat", 4: "ant"}
 
 
+@pytest.mark.slow
 def test_the_output_being_replaced_does_not_bind_other_classes(tmp_path):
     kit.run(tmp_path, PETS)
     assert names(kit.run(tmp_path, overwrite=True, classes={"keep": ["rat", "yak"]})) == {1: "rat", 2: "yak"}
     assert names(kit.run(tmp_path, [boxes("a.jpg", ["car"])], overwrite=True)) == {1: "car"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("classes", "expected", "dropped"),
     [
@@ -114,6 +118,7 @@ def test_a_class_that_some_boxes_have_only_by_id_is_not_half_renamed(tmp_path):
         kit.run(tmp_path, [*PETS, boxes("c.jpg", ids=[1])], classes={"rename": {"cat": "dog"}})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [{"rename": {"dgo": "x"}}, {"drop": ["dgo"]}, {"keep": ["cat", "Dog"]}])
 def test_a_name_that_is_not_in_the_data_gets_a_suggestion(tmp_path, classes):
     with pytest.raises(JobError, match=r"classes\.\w+: the input has no class .* Did you mean 'dog'"):

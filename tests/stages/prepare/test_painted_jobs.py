@@ -177,6 +177,7 @@ def check_job(folder, parts, seed):
                     assert (name, colour) in whole
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parts", [*itertools.combinations(PARTS[:5], 1), tuple(PARTS)], ids="+".join)
 def test_each_alone_and_all_together(tmp_path, parts):
     check_job(tmp_path, parts, seed=0)

@@ -17,6 +17,8 @@ from augbeam.runners import LocalRunner
 from augbeam.stages.augment import Augmenter
 from augbeam.transforms import Augment, Decode, Filter, Read, Resize, Tile, Window, Write
 
+pytestmark = pytest.mark.slow
+
 FLIP = [{"Fliplr": 1}]
 
 

@@ -15,6 +15,8 @@ import augbeam
 from augbeam import transforms
 from augbeam.runners import LocalRunner
 
+pytestmark = pytest.mark.slow
+
 PAGE = (Path(__file__).parents[3] / "docs/preparing.md").read_text()
 CHESS = """
 input: {path: data, merge_splits: true}
@@ -38,7 +40,6 @@ def run(folder, text, data):
     return kit.Output(augbeam.run(job, progress=False).output)
 
 
-@pytest.mark.slow
 def test_chess_pieces_merged_dropped_balanced_split_and_letterboxed(tmp_path):
     output = run(tmp_path, CHESS, public("roboflow-chess"))
     names = augbeam.class_names(output.folder)
@@ -57,7 +58,6 @@ def test_chess_pieces_merged_dropped_balanced_split_and_letterboxed(tmp_path):
     assert train_names.isdisjoint(val_names)
 
 
-@pytest.mark.slow
 def test_each_aerial_tree_is_whole_in_some_tile(tmp_path):
     output = run(tmp_path, "input: data\ntile: {size: 640}\noutput: out", public("aerial-trees"))
     stated = ElementTree.parse(next(public("aerial-trees").glob("*.xml"))).iter("bndbox")
@@ -67,7 +67,6 @@ def test_each_aerial_tree_is_whole_in_some_tile(tmp_path):
     assert abs(trees[:, None] - found).max(axis=2).min(axis=1).max() < 0.01
 
 
-@pytest.mark.slow
 def test_the_manuals_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     classes = {"image/object/class/text": ["car", "van", "ignore"]}
@@ -83,7 +82,6 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     assert augbeam.class_names(tmp_path / "own") == {1: "car", 2: "van"}
 
 
-@pytest.mark.slow
 def test_a_cluster_writes_the_same(tmp_path):
     noise = np.random.default_rng(0).integers(0, 256, (8, 100, 150, 3), np.uint8)  # large enough to go by reference
     objects = [{"red": (5, 5, 30, 30)} | ({} if n % 4 else {"blue": (90, 60, 140, 90)}) for n in range(8)]
