@@ -15,7 +15,7 @@ CASES = {
     "augment": (PHOTOS, AUGMENT),
     "augment, ten times the input": (replace(PHOTOS, frames=12_000), AUGMENT),
     "augment, one file": (replace(PHOTOS, files=1), AUGMENT),
-    "augment, one key": (replace(PHOTOS, frames_a_key=PHOTOS.frames), AUGMENT),
+    "augment, one key": (replace(PHOTOS, frames_a_key=PHOTOS.frames, files=1), AUGMENT),
     "augment, one shard": (PHOTOS, AUGMENT | {"output": {"shards": 1}}),
     "regroup": (PHOTOS, REGROUP),
     "regroup, ten times the input": (replace(PHOTOS, frames=12_000), REGROUP),

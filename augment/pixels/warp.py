@@ -56,6 +56,10 @@ def shrink(picture: Picture, region: Region, across: float, down: float) -> tupl
     """A region averaged down to near these scales, and the matrix that takes it back to its place in the picture."""
     left, top, right, bottom = region
     x, y = _halvings(across, right - left), _halvings(down, bottom - top)
+    if picture.is_encoded and picture.lossy and min(right - left, bottom - top) >= 4 * max(x, y):
+        # Start at a whole pixel of the reduced decode, which gives up less than one of the result's at the edge.
+        left, top = (edge + -edge % math.gcd(x, y) for edge in (left, top))
+        region = left, top, right, bottom
     width, height = (right - left) // x, (bottom - top) // y
     halved = picture.shared((region, x, y), lambda: _halve(picture, region, x, y))
     # Up to a ratio of 1.5, interpolating weighs pixels much as averaging does, in a third of the time.
