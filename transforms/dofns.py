@@ -10,7 +10,6 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.metrics import Metrics
 from apache_beam.transforms.window import GlobalWindows
-from isal import isal_zlib
 
 from ..core.errors import JobError
 from ..core.ledger import Ledger
@@ -127,14 +126,13 @@ class _Pack(beam.DoFn):
         yield from map(GlobalWindows.windowed_value, self._packs())
 
     def _packs(self) -> list[tuple[str, bytes]]:
-        """References repeat one another, so they compress well, and the local runner holds them all in memory."""
-        packs = [(repr(item[0]), isal_zlib.compress(pickle.dumps(item, 5), 1)) for item in self._values.items()]
+        packs = [(repr(key), pickle.dumps((key, values), 5)) for key, values in self._values.items()]
         self.start_bundle()
         return packs
 
 
 def _unpack(group: Any) -> Any:
-    packs = [pickle.loads(isal_zlib.decompress(pack)) for pack in group[1]]
+    packs = list(map(pickle.loads, group[1]))
     return packs[0][0], [value for _, values in packs for value in values]
 
 
