@@ -21,8 +21,14 @@ from .lut import Table
 if TYPE_CHECKING:  # LLVM is loaded only by a job that needs it
     from .simd import Function, Value
 
-_LANES = 16  # pixels that are worked on together
+    Corners = Sequence[Value]  # of each pixel in a block: top left, top right, bottom left and bottom right
+
+_WIDE, _HIGH = 16, 2  # a block: the pixels that are worked on together
+_LANES = _WIDE * _HIGH
 _ROWS_AHEAD = 8
+_IN_A_VECTOR = 64 // 3  # pixels
+_MOST_ROWS = 10  # that a block may cross; with more, it is quicker to read each pixel by itself
+_PERMUTE = "llvm.x86.avx512.permvar.qi.512"
 _FRACTION = 15  # bits of a coordinate that lie after the point
 _FAR = 40_000 << _FRACTION  # outside any picture, yet with room to spare in 32 bits
 
@@ -37,7 +43,7 @@ def can_warp(pixels: Pixels, back: Floats, result: Pixels) -> bool:
     height, width = pixels.shape[:2]
     (a, b, c), (d, e, f), _ = back.tolist()
     is_rgb = pixels.dtype == np.uint8 and pixels.shape[2:] == (3,)
-    is_sized = width >= 3 and max(height, width) <= MAX_SIDE and result.shape[1] >= _LANES
+    is_sized = width >= 3 and max(height, width) <= MAX_SIDE and result.shape[1] >= _WIDE and len(result) >= _HIGH
     is_moderate = math.hypot(a, b, d, e) < 64 and math.hypot(c, f) < 1e8
     return is_rgb and is_sized and is_moderate and height * max(pixels.strides[0], 3 * width) < 2**31
 
@@ -55,7 +61,7 @@ def warp(
     `cpu` is for tests, which compare the code for several processors.
     """
     kernel = _compile(cpu)
-    if pixels.strides[1:] != (3, 1) or pixels.strides[0] < 0:
+    if pixels.strides[1:] != (3, 1) or pixels.strides[0] < 3 * pixels.shape[1]:
         pixels = np.ascontiguousarray(pixels)
     is_fused = table is not None and kernel.applies_tables and table.shape[1] == 1
     levels = np.ascontiguousarray(table if is_fused else lut.LEVELS)
@@ -74,21 +80,38 @@ def _compile(cpu: str | None) -> _Kernel:
     code = Function(15, cpu)
     address, stride, width, height, result, result_width, result_height, colour, table, *matrix = code.arguments
     a, b, c, d, e, f = matrix  # with 32 bits after the point
-    source = _Source(code, address, *(value.astype(32) for value in (stride, width, height, colour)))
-    applies_tables = "+avx512vbmi," in code.features + ","
+    permutes_bytes = "+avx512vbmi," in code.features + ","
     quarters = [(table + start).load(8, 64) for start in range(0, 256, 64)]
-    lanes = code.constant(64, range(_LANES))
-    lanes_x, lanes_y = (((lanes * step) >> (32 - _FRACTION)).astype(32) for step in (a, d))
-    with code.loop(result_height) as row, code.loop(result_width, _LANES) as start:
-        column = start.at_most(result_width - _LANES)  # the last block of a row overlaps the one before it
+    across, down = _Offsets.of(code, a, b), _Offsets.of(code, d, e)
+    source = _Source(code, address, *(value.astype(32) for value in (stride, width, height, colour)), across, down)
+    with code.loop(result_height, _HIGH) as row, code.loop(result_width, _WIDE) as column:
+        row, column = row.at_most(result_height - _HIGH), column.at_most(result_width - _WIDE)  # the last ones overlap
         x, y = a * column + b * row + c, d * column + e * row + f
         # The processor does not foresee reads at a slant, and would spend half its time waiting on a large picture.
-        (address + ((y + e * _ROWS_AHEAD) >> 32) * stride + ((x + b * _ROWS_AHEAD) >> 32) * 3).prefetch()
-        values = source.sample(lanes_x + _narrowed(x), lanes_y + _narrowed(y)).view(8)
-        if applies_tables:
+        ahead = address + ((y + e * _ROWS_AHEAD) >> 32) * stride + ((x + b * _ROWS_AHEAD) >> 32) * 3
+        for line in range(_HIGH):
+            (ahead + stride * line).prefetch()
+        values = source.sample(_narrowed(x), _narrowed(y), permutes_bytes).view(8)
+        if permutes_bytes:
             values = _look_up(code, values, quarters)
-        (result + (row * result_width + column) * 3).store(values.take([n for n in range(4 * _LANES) if n % 4 < 3]))
-    return _Kernel(code.compile(), applies_tables)
+        for line in range(_HIGH):
+            colours = values.take([4 * _WIDE * line + n for n in range(4 * _WIDE) if n % 4 < 3])
+            (result + ((row + line) * result_width + column) * 3).store(colours)
+    return _Kernel(code.compile(), applies_tables=permutes_bytes)
+
+
+class _Offsets(NamedTuple):
+    """Where a block's pixels are read along one axis, from its first. Every block has the same."""
+
+    each: Value
+    least: Value
+    reach: Value  # the most pixels that they are blended from
+
+    @classmethod
+    def of(cls, code: Function, per_column: Value, per_row: Value) -> _Offsets:
+        rows, columns = (code.constant(64, places.ravel().tolist()) for places in np.indices((_HIGH, _WIDE)))
+        each = ((columns * per_column + rows * per_row) >> (32 - _FRACTION)).astype(32)
+        return cls(each, each.min(), ((each.max() - each.min()) >> _FRACTION) + 3)
 
 
 class _Source(NamedTuple):
@@ -100,32 +123,54 @@ class _Source(NamedTuple):
     width: Value
     height: Value
     colour: Value  # of the border, or -1 to repeat the edge
+    across: _Offsets
+    down: _Offsets
 
-    def sample(self, x: Value, y: Value) -> Value:
-        left, top = x >> _FRACTION, y >> _FRACTION
+    def sample(self, x: Value, y: Value, permutes_bytes: bool) -> Value:
+        """The block whose first pixel is read at `x` and `y`."""
+        xs, ys = self.across.each + x, self.down.each + y
+        columns, rows, choose = xs >> _FRACTION, ys >> _FRACTION, self.code.choose
+        left, top = (x + self.across.least) >> _FRACTION, (y + self.down.least) >> _FRACTION
+        right, bottom = left + self.across.reach, top + self.down.reach
 
-        def inside() -> Value:
-            offsets = top * self.stride + left * 3
-            pairs = [
-                address.gather(offsets, 64).view(8) for address in (self.address, self.address + self.stride.astype(64))
-            ]
-            corners = [
-                pair.take([8 * (n // 4) + n % 4 + first for n in range(4 * _LANES)])
-                for pair in pairs
-                for first in (0, 3)
-            ]
-            return _blend(corners, x, y)
+        def inside() -> Corners:
+            if not permutes_bytes:
+                return self._by_pairs(columns, rows)
+            is_compact = (self.across.reach < _IN_A_VECTOR + 1) & (self.down.reach < _MOST_ROWS + 1)
+            return choose(
+                is_compact & (self.width > _IN_A_VECTOR),
+                lambda: self._by_rows(columns - left, rows - top, top * self.stride + left * 3),
+                lambda: self._by_pairs(columns, rows),
+            )
 
-        def at_edge() -> Value:
-            return _blend([self._pixel(left + across, top + down) for down in (0, 1) for across in (0, 1)], x, y)
+        def at_edge() -> Corners:
+            return [self._pixel(columns + across, rows + down) for down in (0, 1) for across in (0, 1)]
 
-        def not_inside() -> Value:
-            is_near = ((left + 1).is_index_below(self.width + 1) & (top + 1).is_index_below(self.height + 1)).any()
-            return self.code.choose(is_near | (self.colour < 0), at_edge, lambda: self.colour.repeat(_LANES))
+        # Reads from inside may run past the end of a row, so one more row must follow.
+        is_inside = (left > -1) & (top > -1) & (right < self.width + 1) & (bottom < self.height)
+        is_near = (right > 0) & (bottom > 0) & (left < self.width) & (top < self.height)
+        return choose(
+            is_near | (self.colour < 0),
+            lambda: [_blend(choose(is_inside, inside, at_edge), xs, ys)],
+            lambda: [self.colour.repeat(_LANES)],
+        )[0]
 
-        # Two neighbours are read as 8 bytes, which reach into a third.
-        is_inside = left.is_index_below(self.width - 2) & top.is_index_below(self.height - 1)
-        return self.code.choose(is_inside.all(), inside, not_inside)
+    def _by_rows(self, columns: Value, rows: Value, start: Value) -> Corners:
+        """Loads one vector from each row that the block crosses, and picks the pixels out of those."""
+        places = columns * 0x030303 + 0x020100  # of each pixel's three bytes in the vector
+
+        def with_row(corners: Corners, row: Value) -> Corners:
+            loaded = (self.address + (start + row * self.stride).astype(64)).load(8, 64)
+            pair = [self.code.intrinsic(_PERMUTE, loaded, at.view(8)).view(32) for at in (places, places + 0x030303)]
+            return [old.where(rows < row - n // 2, pair[n % 2]) for n, old in enumerate(corners)]
+
+        return self.code.fold(self.down.reach, [places] * 4, with_row)
+
+    def _by_pairs(self, columns: Value, rows: Value) -> Corners:
+        """Reads two neighbours at once, as 8 bytes."""
+        offsets = rows * self.stride + columns * 3
+        pairs = [line.gather(offsets, 64) for line in (self.address, self.address + self.stride.astype(64))]
+        return [(pair >> bits).astype(32) for pair in pairs for bits in (0, 24)]
 
     def _pixel(self, x: Value, y: Value) -> Value:
         wanted = x.at_least(0).at_most(self.width - 1) * 3
@@ -141,8 +186,8 @@ def _narrowed(coordinate: Value) -> Value:
     return ((coordinate + (1 << (31 - _FRACTION))) >> (32 - _FRACTION)).at_least(-_FAR).at_most(_FAR).astype(32)
 
 
-def _blend(corners: Sequence[Value], x: Value, y: Value) -> Value:
-    """Of the top left, top right, bottom left and bottom right pixels, in 16 bits with 6 after the point."""
+def _blend(corners: Corners, x: Value, y: Value) -> Value:
+    """In 16 bits, with 6 after the point."""
     across, down = ((share | (share << 16)).view(16) for share in (x & 0x7FFF, y & 0x7FFF))
 
     def between(first: Value, second: Value, share: Value) -> Value:

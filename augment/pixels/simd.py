@@ -57,11 +57,11 @@ class Value:
     def at_least(self, least: "Value | int") -> "Value":
         return self.where(self > least, least)
 
-    def all(self) -> "Value":
-        return self._new(self.builder.icmp_signed("==", (bits := self._as_one()), bits.type(-1)))
+    def min(self) -> "Value":
+        return self._reduced("smin")
 
-    def any(self) -> "Value":
-        return self._new(self.builder.icmp_signed("!=", (bits := self._as_one()), bits.type(0)))
+    def max(self) -> "Value":
+        return self._reduced("smax")
 
     def astype(self, bits: int) -> "Value":
         """Each value, cut or extended to so many bits."""
@@ -74,10 +74,13 @@ class Value:
 
     def repeat(self, lanes: int) -> "Value":
         vector = self.builder.insert_element(_type(self._bits, lanes)(None), self.raw, _type(32)(0))
-        return self._new(vector).take([0] * lanes)
+        return self._new(self.builder.shuffle_vector(vector, vector, _type(32, lanes)(None)))
+
+    def lane(self, index: int) -> "Value":
+        return self._new(self.builder.extract_element(self.raw, _type(32)(index)))
 
     def take(self, lanes: Sequence[int]) -> "Value":
-        return self._new(self.builder.shuffle_vector(self.raw, self.raw, _type(32, len(lanes))(list(lanes))))
+        return self._new(self.builder.shuffle_vector(self.raw, self.raw, _vector(32, lanes)))
 
     # The rest take this value as an address.
 
@@ -95,9 +98,9 @@ class Value:
     def gather(self, offsets: "Value", bits: int) -> "Value":
         """One value from each of these offsets, in bytes."""
         result = _type(bits, offsets._lanes)(None)
-        for lane in map(_type(32), range(offsets._lanes)):
-            offset = self.builder.zext(self.builder.extract_element(offsets.raw, lane), self.raw.type)
-            result = self.builder.insert_element(result, (self + self._new(offset)).load(bits).raw, lane)
+        for lane in range(offsets._lanes):
+            offset = self._new(self.builder.zext(offsets.lane(lane).raw, self.raw.type))
+            result = self.builder.insert_element(result, (self + offset).load(bits).raw, _type(32)(lane))
         return self._new(result)
 
     @property
@@ -119,11 +122,15 @@ class Value:
             return self.raw.type([other] * self._lanes if self._lanes else other)
         return (other.repeat(self._lanes) if self._lanes > other._lanes else other).raw
 
-    def _as_one(self) -> Any:
-        return self.builder.bitcast(self.raw, _type(self._lanes * self._bits))
+    def _reduced(self, how: str) -> "Value":
+        name = f"llvm.vector.reduce.{how}.v{self._lanes}i{self._bits}"
+        return self._new(_call(self.builder, name, _type(self._bits), [self.raw]))
 
     def _pointer(self) -> Any:
         return self.builder.inttoptr(self.raw, ir.PointerType())
+
+
+Values = Sequence[Value]
 
 
 class Function:
@@ -139,12 +146,15 @@ class Function:
         self.arguments = [Value(self._builder, argument) for argument in function.args]
 
     def constant(self, bits: int, values: Sequence[int]) -> Value:
-        return Value(self._builder, _type(bits, len(values))(list(values)))
+        return Value(self._builder, _vector(bits, values))
 
     def intrinsic(self, name: str, *arguments: Value) -> Value:
-        """An instruction of this processor's own, whose result has the type of its first argument."""
-        raw = [argument.raw for argument in arguments]
-        return Value(self._builder, _call(self._builder, name, raw[0].type, raw))
+        """An instruction of this processor's own, on 64 bytes. It is applied to each half of an argument of 128."""
+        halves = []
+        for lanes in (range(64), range(64, 128)):
+            raw = [(one.take(lanes) if one._lanes > 64 else one).raw for one in arguments]
+            halves.append(_call(self._builder, name, raw[0].type, raw))
+        return Value(self._builder, self._builder.shuffle_vector(*halves, _vector(32, range(128))))
 
     @contextlib.contextmanager
     def loop(self, stop: Value, step: int = 1) -> Iterator[Value]:
@@ -161,17 +171,29 @@ class Function:
         builder.cbranch((following < stop).raw, body, after := builder.append_basic_block())
         builder.position_at_end(after)
 
-    def choose(self, condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+    def fold(self, stop: Value, first: Values, step: Callable[[Values, Value], Values]) -> Values:
+        """A loop whose every turn makes new values from the last ones and its index."""
+        builder, before = self._builder, self._builder.block
+        with self.loop(stop) as index:
+            last = [builder.phi(value.raw.type) for value in first]
+            new = step([Value(builder, raw) for raw in last], index)
+            for raw, start, following in zip(last, first, new, strict=True):
+                raw.add_incoming(start.raw, before)
+                raw.add_incoming(following.raw, builder.block)
+        return new
+
+    def choose(self, condition: Value, then: Callable[[], Values], otherwise: Callable[[], Values]) -> Values:
         """Only the branch that is chosen runs."""
         builder, results = self._builder, []
         with builder.if_else(condition.raw) as branches:
             for branch, write in zip(branches, (then, otherwise), strict=True):
                 with branch:
-                    results.append((write().raw, builder.block))
-        chosen = builder.phi(results[0][0].type)
-        for result in results:
-            chosen.add_incoming(*result)
-        return Value(builder, chosen)
+                    results.append((write(), builder.block))
+        chosen = [builder.phi(value.raw.type) for value in results[0][0]]
+        for values, block in results:
+            for raw, value in zip(chosen, values, strict=True):
+                raw.add_incoming(value.raw, block)
+        return [Value(builder, raw) for raw in chosen]
 
     def compile(self) -> Callable[..., None]:
         """The result releases the GIL while it runs."""
@@ -193,6 +215,10 @@ class Function:
 def _call(builder: Any, name: str, result: Any, arguments: Sequence[Any]) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(builder.module.globals.get(name) or ir.Function(builder.module, signature, name), arguments)
+
+
+def _vector(bits: int, values: Sequence[int]) -> Any:
+    return _type(bits, len(values))(list(values))
 
 
 def _type(bits: int, lanes: int = 0) -> Any:

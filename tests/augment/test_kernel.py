@@ -16,10 +16,11 @@ from augbeam.augment.pixels.warp import NO_BORDER, warp_pixels
 def random_case(seed):
     rng = np.random.default_rng(seed)
     pixels = rng.integers(0, 256, (rng.integers(1, 70), rng.integers(4, 90), 3), np.uint8)
+    linear = rng.normal(0, 1, (2, 2)) if seed % 5 < 2 else np.diag(rng.choice([-1, 1], 2)) + rng.normal(0, 0.2, (2, 2))
     pixels = [pixels, pixels[:, 1:], pixels[::-1], pixels[..., ::-1]][seed % 4]
-    back = np.vstack([np.column_stack([rng.normal(0, 1, (2, 2)), rng.uniform(-20, 60, 2)]), (0, 0, 1)])
+    back = np.vstack([np.column_stack([linear, rng.uniform(-20, 60, 2)]), (0, 0, 1)])
     fill = rng.integers(0, 256, 3).tolist() if seed % 3 else None
-    return pixels, back, (int(rng.integers(16, 80)), int(rng.integers(1, 50))), fill
+    return pixels, back, (int(rng.integers(16, 80)), int(rng.integers(2, 50))), fill
 
 
 def warped(pixels, back, size, fill, table=None, cpu=None):
@@ -47,7 +48,7 @@ def test_the_table_is_applied_exactly(channels):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="compares x86 processors")
 def test_the_oldest_x86_gives_the_same_bytes_as_this_one():
-    for case in map(random_case, range(50)):
+    for case in map(random_case, range(300)):
         assert np.array_equal(warped(*case, 255 - lut.LEVELS), warped(*case, 255 - lut.LEVELS, cpu="x86-64"))
 
 
@@ -63,7 +64,7 @@ def test_it_touches_no_byte_beside_its_arrays():
 
     pixels, result = fenced(), fenced()
     pixels[:] = 77
-    shifts = [geometry.shift(x, y) for x in (-1e7, -1.5, -1, 0, 0.5, 1e7) for y in (-1e7, -1, 0, 0.5, 1e7)]
+    shifts = [geometry.shift(x, y) for x in (-1e7, -1.5, -1, 0, 0.5, 14, 1e7) for y in (-1e7, -1, 0, 0.5, 1, 1e7)]
     for back in [*shifts, *(random_case(seed)[1] for seed in range(100))]:
         for fill in (None, (77, 77, 77)):
             kernel.warp(pixels, back, result, fill, None)
