@@ -2,14 +2,13 @@
 
 import pickle
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.errors import JobError
-from ..core.model import Frame
+from ..core.model import Frame, edited
 from .compile import compile_step
 from .labels.follow import Change, Follower
 from .labels.mirror import mirror_order
@@ -101,13 +100,13 @@ class Draw:
                 finish(canvas)
             picture = canvas.picture()
             if not frame.objects and not frame.layers:
-                return Outcome(replace(frame, picture=picture), ())
+                return Outcome(edited(frame, picture=picture), ())
             follower = Follower(canvas.motion, self._rules["ellipse"], self._rules["pairs"])
             followed = [follower.follow(objects) for objects in frame.objects]
             layers = frame.layers
             if canvas.motion.stages:
                 layers = tuple(each.with_pixels(follower.path.carry(each.pixels)) for each in layers)
-        moved = replace(frame, picture=picture, objects=tuple(objects for objects, _ in followed), layers=layers)
+        moved = edited(frame, picture=picture, objects=tuple(objects for objects, _ in followed), layers=layers)
         return Outcome(moved, tuple(change for _, change in followed))
 
 

@@ -4,8 +4,8 @@ These never change. To edit one, make another with `dataclasses.replace`.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,6 +26,21 @@ NO_CLASS = "(no class)"
 TRACK, IS_CROWD, AREA = "track", "is_crowd", "area"
 VISIBILITY, KEYPOINT_COUNT = "keypoint/visibility", "keypoint/num"
 OTHER_LABEL = "label"  # a class that is stored as neither a whole number nor text
+
+
+if TYPE_CHECKING:
+    from dataclasses import replace
+
+    edited = replace
+else:
+
+    def edited(old, /, **changes):
+        """`dataclasses.replace` for a Clip, a Frame or Objects, in a fifth of the time."""
+        new = object.__new__(type(old))
+        vars(new).update(vars(old), **changes)
+        if type(new) is Objects:
+            new.__post_init__()
+        return new
 
 
 class Origin(NamedTuple):
@@ -138,7 +153,7 @@ class Frame:
 
     def select(self, wanted: ArrayLike) -> "Frame":
         """With only these objects of its first set."""
-        return replace(self, objects=(self.objects[0].select(wanted), *self.objects[1:])) if self.objects else self
+        return edited(self, objects=(self.objects[0].select(wanted), *self.objects[1:])) if self.objects else self
 
 
 class LostBox(NamedTuple):

@@ -4,13 +4,12 @@ import itertools
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, BinaryIO
 
 from ..core.errors import BadRecord, JobError
 from ..core.ledger import Ledger
 from ..core.manifest import SCHEMA, File, Manifest, RecordLayout, Shard
-from ..core.model import Clip, Frame
+from ..core.model import Clip, Frame, edited
 from ..core.names import is_told_by
 from ..core.outputs import SHARD_NAME
 from ..core.settings.layout import LayoutMapping
@@ -102,11 +101,11 @@ class TFRecordSink(Sink):
         picture = frame.picture
         is_unlabelled = not frame.is_labelled and not (picture.is_turned and (frame.form or frame.objects))
         if is_unlabelled and picture.info.orientation != 1 and picture.info.format in ("jpeg", "png"):
-            return replace(frame, picture=picture.as_stored())
+            return edited(frame, picture=picture.as_stored())
         pictures = [one.encoded(self.settings.jpeg_quality) for one in (picture, *frame.layers)]
         if pictures == [picture, *frame.layers]:
             return frame
-        return replace(frame, picture=pictures[0], layers=tuple(pictures[1:]))
+        return edited(frame, picture=pictures[0], layers=tuple(pictures[1:]))
 
 
 def _whole_records(file: BinaryIO) -> Iterator[bytes]:
@@ -125,4 +124,4 @@ def _numbered(frame: Frame, number: int, is_repeated: bool, as_window: bool) -> 
     stored = new.get("image/source_id", frame.extras.get("image/source_id", []))
     if as_window and not (len(stored) == 1 and isinstance(stored, list)):  # the decoder needs one, as text
         new["image/source_id"] = [(texts(stored)[0] if len(stored) == 1 else str(number)).encode()]
-    return replace(frame, extras=frame.extras | new) if new else frame
+    return edited(frame, extras=frame.extras | new) if new else frame

@@ -3,7 +3,7 @@
 import weakref
 from collections import OrderedDict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from ..augment.settings import AugmentSettings
@@ -11,7 +11,7 @@ from ..core.errors import BadRecord, DataError, JobError, suggestion
 from ..core.hashing import hash64
 from ..core.images.picture import Picture
 from ..core.ledger import Ledger, Tally
-from ..core.model import Clip, Frame, LostBox, Origin, Original
+from ..core.model import Clip, Frame, LostBox, Origin, Original, edited
 from ..core.settings.resize import ResizeSettings
 from ..core.settings.split import training_split
 from ..records.features import TILE_OFFSET
@@ -135,7 +135,7 @@ class Augmenter:
                     break
                 for one, lost in made:
                     original = Original(frames_before(given), () if is_tile else lost) if one.copy else given.original
-                    yield replace(one, original=original)
+                    yield edited(one, original=original)
 
     def _make(
         self, clip: Clip, copies: Sequence[int], decodes: "_Decodes", ledger: Ledger
@@ -161,9 +161,9 @@ class Augmenter:
             for step, box, reason in lost:
                 ledger.drop(reason, 0, [classes[step][box]], are_copies=True)
         if not self.augments(clip.split):
-            return [(replace(clip, frames=tuple(made[0][0])), clip.original.lost if clip.original else ())]
+            return [(edited(clip, frames=tuple(made[0][0])), clip.original.lost if clip.original else ())]
         return [
-            (replace(clip, frames=tuple(frames), identity=identity, copy=copy), tuple(lost))
+            (edited(clip, frames=tuple(frames), identity=identity, copy=copy), tuple(lost))
             for copy, (frames, lost) in zip(copies, made, strict=True)
         ]
 
@@ -182,15 +182,15 @@ class Augmenter:
         like, pictures = source_of(source.picture), (frame.picture, *frame.layers)
         if not like.is_encoded and not like.lossy:
             picture, *layers = (one if one.is_at_hand else one.with_pixels(one.pixels) for one in pictures)
-            return replace(frame, picture=picture, layers=tuple(layers))
+            return edited(frame, picture=picture, layers=tuple(layers))
         if self.device and self.device.takes(frame.picture):
             frame.picture.check()
-            return replace(frame, layers=tuple(_twin(one.encoded(self.jpeg_quality)) for one in frame.layers))
+            return edited(frame, layers=tuple(_twin(one.encoded(self.jpeg_quality)) for one in frame.layers))
         picture, *layers = (_twin(one.encoded(self.jpeg_quality)) for one in pictures)
         picture.keep_sha256(like=like)
         if self.check_images:
             picture.check()
-        return replace(frame, picture=picture, layers=tuple(layers))
+        return edited(frame, picture=picture, layers=tuple(layers))
 
     def _set_aside(self, clip: Clip, frame: Frame, fault: BadRecord, ledger: Ledger) -> None:
         """A window is lost with its bad frame, so all its frames count against the limit."""
@@ -248,7 +248,7 @@ def _twin(picture: Picture) -> Picture:
 
 def _with_sources(frame: Frame, change: Callable[[Picture], Picture]) -> Frame:
     layers = tuple(with_source(layer, change) for layer in frame.layers)
-    return replace(frame, picture=with_source(frame.picture, change), layers=layers)
+    return edited(frame, picture=with_source(frame.picture, change), layers=layers)
 
 
 def _with_sources_fetched(clips: Iterable[Clip]) -> Iterator[Clip]:
@@ -261,7 +261,7 @@ def _with_sources_fetched(clips: Iterable[Clip]) -> Iterator[Clip]:
         return _with_sources(frame, lambda one: known.setdefault((frame.origin[:5], one.digest, one.channels), one))
 
     def sources(clip: Clip) -> Clip:
-        waiting.append(replace(clip, frames=tuple(map(shared, clip.frames))))
+        waiting.append(edited(clip, frames=tuple(map(shared, clip.frames))))
         return Clip([Frame(source_of(frame.picture)) for frame in waiting[-1].frames])
 
     return (waiting.popleft() for _ in with_images(map(sources, clips)))

@@ -22,9 +22,9 @@ from ..sinks.rejects import reject_files
 from ..sources.base import Source
 from ..sources.discover import check_unchanged
 from .checks import check_balance
-from .encode import Samples
 from .frame_store import load
 from .prepare.split_facts import describe_splits
+from .samples import Samples
 from .split.summary import leaked_pairs, split_summary
 
 

@@ -9,12 +9,11 @@ import io
 import itertools
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple, overload
 
 from ..core.errors import JobError
 from ..core.images.picture import LARGE_BYTES
-from ..core.model import Clip, Frame, Origin
+from ..core.model import Clip, Frame, Origin, edited
 from ..core.storage.location import Blob, fetch
 from ..core.values import Features
 
@@ -69,15 +68,15 @@ class FrameStore:
     def keep(self, clip: Clip, at_hand: bool = False) -> Clip:
         """The same clip, as references. Those hold once the work file is closed; until then, only `at_hand` ones do."""
         if is_stored(clip):
-            return replace(clip, frames=StoredFrames(refs_of(clip)))
+            return edited(clip, frames=StoredFrames(refs_of(clip)))
         frames = [self._with_image_stored(frame) for frame in clip.frames]
-        return replace(clip, frames=StoredFrames([self._ref(frame) for frame in frames], frames if at_hand else None))
+        return edited(clip, frames=StoredFrames([self._ref(frame) for frame in frames], frames if at_hand else None))
 
     def _with_image_stored(self, frame: Frame) -> Frame:
         picture = frame.picture
         if picture.blob or not picture.is_encoded or picture.size < LARGE_BYTES:
             return frame
-        return replace(frame, picture=picture.stored_at(self.add(picture.data)))
+        return edited(frame, picture=picture.stored_at(self.add(picture.data)))
 
     def _ref(self, frame: Frame) -> FrameRef:
         key = id(frame.form), id(frame.context) if frame.context else 0
@@ -124,7 +123,7 @@ def load(clips: Sequence[Clip]) -> Iterator[Clip]:
     stored = [clip.frames if isinstance(clip.frames, StoredFrames) else None for clip in clips]
     read = _read([frames.refs for frames in stored if frames and not frames.at_hand])
     for clip, frames in zip(clips, stored, strict=True):
-        yield replace(clip, frames=tuple(frames.at_hand or next(read))) if frames else clip
+        yield edited(clip, frames=tuple(frames.at_hand or next(read))) if frames else clip
 
 
 def with_images(clips: Iterable[Clip], ahead: int = 8 << 20) -> Iterator[Clip]:

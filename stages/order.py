@@ -8,15 +8,16 @@ placed by its name, so that clips whose names clash meet in one bin.
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from ..core.hashing import hash64
 from ..core.ledger import Ledger, Tally, by_first, counter
-from ..core.model import Clip, Frame
+from ..core.model import Clip, Frame, edited
 from ..core.settings.output import MAX_SHARDS, OutputSettings
 from ..sinks.base import ShardName, Sink
 from .frame_store import FrameStore, load, refs_of, with_images
+from .samples import Samples
 
 Bin = tuple[str | None, int]  # a split, and a stretch of its positions
 
@@ -29,6 +30,12 @@ def position_of(clip: Clip, seed: int) -> float:
     """From 0 to 1. A clip's copies lie far apart, and by distances that differ from one clip to the next."""
     start, jitter = (hash64(f"{seed} {salt} {clip.identity}") / 2**64 for salt in ("start", clip.copy))
     return (start + clip.copy * _GOLDEN + jitter * _JITTER) % 1
+
+
+def sort_key(position: float, clip: Clip) -> tuple[Any, ...]:
+    """Of a stored clip. Clips with the same position still have one order."""
+    first = refs_of(clip)[0]
+    return position, first.origin[:2], first.origin.step, first.digest, clip.identity, clip.copy
 
 
 @dataclass
@@ -62,18 +69,21 @@ class Placer:
     def __call__(self, clips: Sequence[Clip], ledger: Ledger, store: FrameStore) -> Iterator[tuple[Bin, Placed]]:
         stored = [store.keep(clip) for clip in clips]
         carried = self._carried(clips, stored) if self.carries else {}
+        keyed = []
         for index, loaded in enumerate(load(clips) if self.sink.surveys else clips):
             if (name := self.sink.survey(loaded, ledger)) is not None:
                 clip = stored[index]
                 position = hash64(name.casefold()) / 2**64 if name else position_of(clip, self.seed)
                 ledger.of(BinCounts).count(clip, own := (clip.split, int(position * self.bins)))
-                yield own, Placed(position, name, clip, carried.get(index))
+                keyed.append((sort_key(position, clip), clip))
+                yield own, Placed(position, name, edited(clip, original=None), carried.get(index))
+        ledger.of(Samples).offer(keyed)
 
     @staticmethod
     def _carried(clips: Sequence[Clip], stored: Sequence[Clip]) -> dict[int, tuple[Frame, ...]]:
         small = [at for at, clip in enumerate(stored) if sum(ref.size for ref in refs_of(clip)) <= _MOST_CARRIED]
         return {
-            at: tuple(replace(frame, picture=frame.picture.stored_at(None)) for frame in clip.frames)
+            at: tuple(edited(frame, picture=frame.picture.stored_at(None)) for frame in clip.frames)
             for at, clip in zip(small, with_images(load([clips[at] for at in small])), strict=True)
         }
 

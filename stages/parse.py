@@ -1,14 +1,13 @@
 """From whatever was read to checked clips, with each counted as read and each bad one set aside."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from ..core.copies.signature import signature_of
 from ..core.errors import BadRecord, JobError
 from ..core.images.codec import check_decodes
 from ..core.ledger import Ledger
-from ..core.model import Clip, Frame, Origin
+from ..core.model import Clip, Frame, Origin, edited
 from ..core.storage.location import Blob, checksum
 from ..core.values import kind
 from ..records.example import Record, decode, encode, from_columns
@@ -48,7 +47,7 @@ def parse(
         for frame in frames:
             ledger.of(InputFacts).count_frame(frame)
             ledger.of(BoxSizeCounts).count(frame, is_written=False)
-        yield replace(clip, frames=frames, split=clip.split or frames[0].split)
+        yield edited(clip, frames=frames, split=clip.split or frames[0].split)
 
 
 def as_items(element: Any, parser: Parser) -> list[StoredRecord | Clip]:
@@ -80,7 +79,7 @@ def _parsed(
         ledger.unreadable(_kept(stored, keep), fault, *stored.parser.rough_counts(record), **about)
         return None
     ledger.of(InputFacts).count_record(parsed)
-    return Clip(tuple(replace(frame, split=stored.split) for frame in frames) if stored.split else frames)
+    return Clip(tuple(edited(frame, split=stored.split) for frame in frames) if stored.split else frames)
 
 
 def _kept(stored: StoredRecord, keep: Callable[[bytes], Blob] | None) -> Origin:
@@ -111,5 +110,5 @@ def _without_empty_boxes(frame: Frame, ledger: Ledger) -> Frame:
         if len(objects) and not (has_area := (objects.boxes[:, :2] < objects.boxes[:, 2:]).all(axis=1)).all():
             ledger.drop("zero area", 0, objects.select(~has_area).classes)
             sets[index] = objects.select(has_area)
-            frame = replace(frame, objects=tuple(sets))
+            frame = edited(frame, objects=tuple(sets))
     return frame

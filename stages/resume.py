@@ -2,12 +2,11 @@
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from ..core.errors import AugbeamError
 from ..core.hashing import fingerprint
 from ..core.ledger import Ledger
-from ..core.model import Clip, LostBox, Original
+from ..core.model import Clip, LostBox, Original, edited
 from ..core.storage.location import Location, spooling
 from .augment import frames_before
 from .frame_store import FrameStore, StoredFrames, refs_of, unpickle
@@ -23,13 +22,13 @@ def made_once(make: Make, clips: Sequence[Clip], ledger: Ledger, folder: Locatio
     if (earlier := _read_receipt(receipt, file)) is not None:
         made, own = earlier
         for clip, source, lost in made:  # the originals are in this run's work files, not the earlier one's
-            yield replace(clip, original=None if source is None else Original(frames_before(clips[source]), lost))
+            yield edited(clip, original=None if source is None else Original(frames_before(clips[source]), lost))
     else:
         made, own, sources = [], Ledger(), {id(frames_before(clip)): index for index, clip in enumerate(clips)}
         with spooling(file) as add:
             store = FrameStore(add)
             for clip in (store.keep(clip, at_hand=True) for clip in make(clips, own)):
-                bare = replace(clip, frames=StoredFrames(refs_of(clip)), original=None)
+                bare = edited(clip, frames=StoredFrames(refs_of(clip)), original=None)
                 frames, lost = clip.original or (None, ())
                 made.append((bare, sources.get(id(frames)), lost))
                 yield clip

@@ -92,7 +92,10 @@ class InBatches(Counting):
 
 
 class Shuffle(beam.PTransform[Any, Any]):
-    """A GroupByKey that packs a bundle's values for each key into one, since a runner's cost is by the element."""
+    """A GroupByKey that packs a bundle's values for each key into one, since a runner's cost is by the element.
+
+    It takes one PCollection of pairs, or a tuple of them.
+    """
 
     def __init__(self, pack: int = _PACK) -> None:
         """`pack` is the most values that wait to be packed. Lower it where they are large."""
@@ -100,9 +103,12 @@ class Shuffle(beam.PTransform[Any, Any]):
         self._pack = pack
 
     def expand(self, pairs: Any) -> Any:
+        packs = [
+            one | f"Pack{at or ''}" >> beam.ParDo(_Pack(self._pack)).with_output_types(tuple[str, bytes])
+            for at, one in enumerate(pairs if isinstance(pairs, tuple) else [pairs])
+        ]
         return (
-            pairs
-            | "Pack" >> beam.ParDo(_Pack(self._pack)).with_output_types(tuple[str, bytes])
+            (packs | "All" >> beam.Flatten() if packs[1:] else packs[0])
             | "Group" >> beam.GroupByKey()
             | "Unpack" >> beam.Map(_unpack).with_output_types(Element)
         )

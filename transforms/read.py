@@ -82,7 +82,7 @@ class Read(beam.PTransform[Any, Any]):
                 | "ByFile" >> Shuffle()
                 | "Join" >> beam.FlatMap(_join).with_output_types(Element)
             )
-            parts = (parts, joined) | "AllParts" >> beam.Flatten()
+            parts = parts, joined
         parts |= "Spread" >> Shuffle()
         return stage.finish(stage.apply("ReadParts", parts, _ReadParts(work, found.progress)))
 

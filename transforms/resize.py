@@ -1,7 +1,6 @@
 """Clips to tiles, and to one size. Labels move at once; pixels are made by the next Augment or Write."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import apache_beam as beam
@@ -9,7 +8,7 @@ import apache_beam as beam
 from ..core.errors import BadRecord, DataError
 from ..core.images.picture import LARGE_BYTES
 from ..core.ledger import Ledger
-from ..core.model import Clip, Frame, Original
+from ..core.model import Clip, Frame, Original, edited
 from ..core.settings.resize import ResizeSettings
 from ..core.settings.tile import TileSettings
 from ..stages.frame_store import FrameStore, load
@@ -37,7 +36,7 @@ class Tile(beam.PTransform[Any, Any]):
         def cut(clip: Clip, ledger: Ledger, store: FrameStore) -> Iterator[Clip]:
             check_one_size(clip, before_tiling=True)
             frames = tuple(_with_images_stored(frame, store) for frame in clip.frames)
-            return tiles(replace(clip, frames=frames), settings, ledger, are_copies)
+            return tiles(edited(clip, frames=frames), settings, ledger, are_copies)
 
         return _reshaped(stage, clips, cut)
 
@@ -58,7 +57,7 @@ class Resize(beam.PTransform[Any, Any]):
         stage, settings = Stage.on_clips("Resize", clips := keyed(clips), self._settings), self._settings
 
         def fit(clip: Clip, ledger: Ledger, store: FrameStore) -> Iterator[Clip]:
-            yield replace(clip, frames=tuple(resized(frame, settings) for frame in clip.frames))
+            yield edited(clip, frames=tuple(resized(frame, settings) for frame in clip.frames))
 
         return _reshaped(stage, clips, fit)
 
@@ -72,7 +71,7 @@ def _reshaped(stage: Stage, clips: Any, change: Callable[[Clip, Ledger, FrameSto
             count(given, ledger)
             original = given.original if given.original and not given.copy else Original(store.keep(given).frames)
             try:
-                yield from change(replace(clip, original=original), ledger, store)
+                yield from change(edited(clip, original=original), ledger, store)
             except BadRecord as fault:
                 raise DataError(
                     f"{clip.origin}: {fault}\nNothing was written. Mend it, or raise input.max_rejects to set it aside."
@@ -87,4 +86,4 @@ def _with_images_stored(frame: Frame, store: FrameStore) -> Frame:
         one.stored_at(store.add(one.data)) if one.is_encoded and not one.blob and one.size >= LARGE_BYTES else one
         for one in (frame.picture, *frame.layers)
     )
-    return replace(frame, picture=picture, layers=tuple(layers))
+    return edited(frame, picture=picture, layers=tuple(layers))

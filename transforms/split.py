@@ -5,14 +5,13 @@ import functools
 import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import apache_beam as beam
 
 from ..core.errors import JobError
 from ..core.ledger import Ledger
-from ..core.model import Clip
+from ..core.model import Clip, edited
 from ..core.settings.split import KEEP, SplitSettings, in_order, split_for
 from ..core.settings.window import WindowSettings
 from ..core.split_summary import DIGESTS_FILE, GROUPS_FILE
@@ -152,7 +151,7 @@ class _Steps:
 
         grouped = made | _each("Assign", finish, beam.pvalue.AsDict(decided | _only("Changes", Change)))
         self._write_files([made | _only("Rows", Row), decided | _only("DealtRows", Row)], grouped, overview)
-        return grouped | "Clips" >> beam.Map(lambda one: replace(one.clip, split=one.split)).with_output_types(Clip)
+        return grouped | "Clips" >> beam.Map(lambda one: edited(one.clip, split=one.split)).with_output_types(Clip)
 
     def _write_files(self, rows: list[Any], grouped: Any, overview: Any) -> None:
         """Each worker sorts one range of the lines, so the files are the same however many workers there are."""
@@ -186,7 +185,7 @@ def _only(label: str, *kinds: type) -> Any:
 
 def _together(label: str, inputs: list[Any], bucket: Callable[[Any], int]) -> Any:
     keyed = [one | _each(f"{label}{at}", lambda item: [(bucket(item), item)]) for at, one in enumerate(inputs)]
-    return (keyed | f"{label}All" >> beam.Flatten() if keyed[1:] else keyed[0]) | label >> Shuffle(_PACK)
+    return tuple(keyed) | label >> Shuffle(_PACK)
 
 
 def _without_signatures(member: Member) -> Iterator[Member | Link]:

@@ -67,7 +67,7 @@ class Window(beam.PTransform[Any, Any]):
         ledgers = stage.ledgers_so_far("Ledgers")
         known = ledgers | "Gaps" >> beam.FlatMap(gaps).with_output_types(Element)
         damaged = beam.pvalue.AsDict(ledgers | "Damaged" >> beam.FlatMap(damaged_files).with_output_types(Element))
-        by_key = (addressed, known) | "WithGaps" >> beam.Flatten() | Shuffle()
+        by_key = (addressed, known) | Shuffle()
         is_dealt = any(one.shares and one.by == "auto" for one in stage.all(SplitSettings))
         how = window.Cutting(settings, stage.all(Input)[0].is_sample, is_dealt)
         return stage.finish(stage.apply("Cut", by_key, _Cut(work, how), damaged, gives=Clip))

@@ -112,7 +112,6 @@ class Write(beam.PTransform[Any, Any]):
         every_shard = encoding | "Shards" >> beam.FlatMap(_every_shard).with_output_types(Element)  # some may be empty
         shards = (
             (records, every_shard)
-            | "WithEmpty" >> beam.Flatten()
             | "ByShard" >> Shuffle()
             | "WriteShards" >> beam.ParDo(_WriteShard(sink, target, progress))
         )

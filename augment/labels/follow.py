@@ -1,14 +1,13 @@
 """Moves boxes, masks and keypoints as a draw moved the pixels, and decides which objects are still there."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core.images.masks import Mask
-from ...core.model import KEYPOINT_COUNT, VISIBILITY, Objects
+from ...core.model import KEYPOINT_COUNT, VISIBILITY, Objects, edited
 from .. import geometry
 from ..geometry import Motion, Warp
 from .by_matrix import ByMatrix, Visible
@@ -67,7 +66,7 @@ class Follower:
         scales = np.array(area_scale, np.float64)
         if columns:
             columns = updated_columns(columns, scales, np.array(visibility), self._warps)
-        moved = replace(
+        moved = edited(
             left,
             boxes=np.array(boxes, np.float64).reshape(-1, 4),
             masks=masks if moves_masks else left.masks,

@@ -7,7 +7,7 @@ import contextlib
 import copy
 import importlib.util
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import cv2
@@ -16,7 +16,7 @@ import simplejpeg
 
 from ...core.errors import JobError
 from ...core.images.picture import Picture, Pixels
-from ...core.model import Clip
+from ...core.model import Clip, edited
 from .. import geometry
 from .canvas import Canvas
 from .lut import Table
@@ -94,8 +94,8 @@ class Device:
             for pictures in _batches(_pending(batch), _area):
                 made |= zip(pictures, self._make(pictures, jpeg_quality), strict=True)
             for clip in batch:
-                frames = (replace(frame, picture=made.get(frame.picture, frame.picture)) for frame in clip.frames)
-                yield replace(clip, frames=tuple(frames))
+                frames = (edited(frame, picture=made.get(frame.picture, frame.picture)) for frame in clip.frames)
+                yield edited(clip, frames=tuple(frames))
 
     def _make(self, pictures: Sequence[Pending], jpeg_quality: int) -> Iterator[Picture]:
         from torchcodec.decoders import decode_jpeg

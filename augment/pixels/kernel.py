@@ -83,7 +83,7 @@ def _compile(cpu: str | None) -> _Kernel:
     permutes_bytes = "+avx512vbmi," in code.features + ","
     quarters = [(table + start).load(8, 64) for start in range(0, 256, 64)]
     across, down = _Offsets.of(code, a, b), _Offsets.of(code, d, e)
-    source = _Source(code, address, *(value.astype(32) for value in (stride, width, height, colour)), across, down)
+    source = _Source(code, across, down, address, *(value.astype(32) for value in (stride, width, height, colour)))
     with code.loop(result_height, _HIGH) as row, code.loop(result_width, _WIDE) as column:
         row, column = row.at_most(result_height - _HIGH), column.at_most(result_width - _WIDE)  # the last ones overlap
         x, y = a * column + b * row + c, d * column + e * row + f
@@ -118,13 +118,13 @@ class _Source(NamedTuple):
     """Reads pixels, each as 32 bits of which the last 8 mean nothing."""
 
     code: Function
+    across: _Offsets
+    down: _Offsets
     address: Value
     stride: Value
     width: Value
     height: Value
     colour: Value  # of the border, or -1 to repeat the edge
-    across: _Offsets
-    down: _Offsets
 
     def sample(self, x: Value, y: Value, permutes_bytes: bool) -> Value:
         """The block whose first pixel is read at `x` and `y`."""

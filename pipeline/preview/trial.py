@@ -3,13 +3,13 @@
 import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import apache_beam as beam
 
 from ...core.hashing import hash64
-from ...core.model import Clip
+from ...core.model import Clip, edited
 from ...core.storage.location import Location
 from ...stages.frame_store import FrameRef, StoredFrames, classes_of, refs_of
 from ...transforms.dofns import Counting, Element, Shuffle
@@ -73,14 +73,14 @@ class _Choose(Counting):
             deal = (
                 next(at for at, end in enumerate(ends) if n * ends[-1] < end * len(clips)) for n in range(len(clips))
             )
-            clips = [replace(clip, split=list(limits.shares)[at]) for clip, at in zip(clips, deal, strict=True)]
+            clips = [edited(clip, split=list(limits.shares)[at]) for clip, at in zip(clips, deal, strict=True)]
         whole, by_split = Amount.of(clips), []
         for split in dict.fromkeys(clip.split for clip in clips):
             own = [clip for clip in clips if clip.split == split]
             count = max(round(len(own) * min(limits.bytes / whole.bytes, 1)), 1)
-            tried = [replace(clip, frames=StoredFrames(refs_of(clip)[:LONGEST])) for clip in own[:count]]
+            tried = [edited(clip, frames=StoredFrames(refs_of(clip)[:LONGEST])) for clip in own[:count]]
             for clip, made in itertools.zip_longest(own, tried):
-                rest = replace(clip, frames=StoredFrames(refs_of(clip)[len(made.frames) if made else 0 :]))
+                rest = edited(clip, frames=StoredFrames(refs_of(clip)[len(made.frames) if made else 0 :]))
                 self.ledger.drop(NOT_TRIED, len(rest.frames), classes_of(rest), are_copies=True)
             by_split.append((split, Amount.of(own), Amount.of(tried)))
             yield from tried

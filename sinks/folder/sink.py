@@ -17,7 +17,7 @@ from ...core.images.picture import LARGE_BYTES, Picture
 from ...core.label_map import LabelMap
 from ...core.ledger import Ledger
 from ...core.manifest import INDEX, FeatureFacts, File, Manifest, RecordLayout, Shard
-from ...core.model import Clip, Frame, Objects
+from ...core.model import Clip, Frame, Objects, edited
 from ...core.outputs import is_index, read_index
 from ...core.storage.location import Location, checksum, fetch, in_parallel
 from ...records.example import ImageRef
@@ -105,7 +105,7 @@ class FolderSink(Sink):
         return min(self.facts.keypoints, default=((), 0))
 
     def encode(self, clip: Clip, slot: Slot, ledger: Ledger) -> tuple[Clip, list[Any]]:
-        frame = replace(clip.frames[0], picture=(picture := self._as_file(clip.frames[0].picture)))
+        frame = edited(clip.frames[0], picture=(picture := self._as_file(clip.frames[0].picture)))
         objects = self._classed(frame, ledger)
         text, dropped = self.labels(frame, objects, slot, ledger)
         objects = _without(objects, dropped, ledger)
@@ -119,7 +119,7 @@ class FolderSink(Sink):
         boxes.with_id += len(objects)
         header = json.dumps([f"{slot.name}.{extension_of(frame.name, picture.info.format)}", _source(clip), text])
         image = ImageRef(picture) if picture.blob and picture.size >= LARGE_BYTES else picture.data
-        return replace(clip, frames=(replace(frame, objects=(objects,)),)), [header.encode() + b"\n", image]
+        return edited(clip, frames=(edited(frame, objects=(objects,)),)), [header.encode() + b"\n", image]
 
     def write_shard(self, name: ShardName, records: Sequence[EncodedRecord], target: Target) -> Shard:
         return self.stage_images(name, images_in(records), target)
@@ -167,7 +167,7 @@ class FolderSink(Sink):
         for other in others:
             ledger.drop("not in the first set of boxes", 0, other.classes, are_copies=True)
         if not self.label_map:
-            return replace(objects, class_ids=(1,) * len(objects), class_names=tuple(objects.classes))
+            return edited(objects, class_ids=(1,) * len(objects), class_names=tuple(objects.classes))
         ids = objects.class_ids or (-1,) * len(objects)
         return _without(objects, {row: "no class" for row, id in enumerate(ids) if id not in self.classes}, ledger)
 

@@ -1,7 +1,6 @@
 """One image file and its annotation, as a frame."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from ...core.errors import BadRecord
 from ...core.images.codec import probe
 from ...core.images.masks import Outline, Polygons, Runs, fill_runs, mask_pixels
 from ...core.images.picture import LARGE_BYTES, Picture
-from ...core.model import AREA, KEYPOINT_COUNT, TRACK, VISIBILITY, Frame, Objects, Origin
+from ...core.model import AREA, KEYPOINT_COUNT, TRACK, VISIBILITY, Frame, Objects, Origin, edited
 from ...core.storage.location import Blob, FileInfo, checksum
 from ...core.values import Features, floats, ints
 from ...records.example import Record
@@ -116,7 +115,7 @@ class FolderImage(NamedTuple):
         """As a job would store it."""
         frame = self.frame(Origin(""))
         picture = frame.picture.encoded(100) if frame.picture.is_turned else frame.picture.stored_at(None)
-        stored = to_features(replace(frame, picture=picture))
+        stored = to_features(edited(frame, picture=picture))
         return Record(stored.described(stored.features))
 
     def _check_fault(self) -> None:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from ...core.errors import DataError, JobError, suggestion
 from ...core.label_map import LabelMap
 from ...core.ledger import Ledger
-from ...core.model import NO_CLASS, Clip
+from ...core.model import NO_CLASS, Clip, edited
 from ...records.frames import is_window
 from ..checks import _check_lists as check_lists
 from .classes import Renamer, SeenLabels
@@ -40,8 +40,8 @@ class Numbering:
             first = [relabel_boxes(objects, self._of_box) for objects in frame.objects[:1]]
             first = [relabel_boxes(objects, self._by_name) for objects in first] if by_name else first
             others = [relabel_boxes(objects, self._of_other_box) for objects in frame.objects[1:]]
-            frames[at] = replace(frame, objects=(*first, *others))
-        return replace(clip, frames=tuple(frames))
+            frames[at] = edited(frame, objects=(*first, *others))
+        return edited(clip, frames=tuple(frames))
 
     def _of_box(self, label: Label) -> Label:
         return Label(self.boxes[label], label.text) if label in self.boxes else label

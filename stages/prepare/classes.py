@@ -1,12 +1,12 @@
 """Renames and drops classes, and notes every label that it meets, so that ids can be settled for the whole set."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from ...core.label_map import LabelMap
 from ...core.ledger import Ledger, Tally
-from ...core.model import NO_CLASS, Clip
+from ...core.model import NO_CLASS, Clip, edited
 from ...core.settings.classes import ClassSettings
 from .labels import NO_ID, Label, box_labels, image_labels, relabel_boxes, relabel_images
 
@@ -72,12 +72,12 @@ def with_classes(clip: Clip, renamer: Renamer, ledger: Ledger, are_copies: bool)
     frames = []
     for frame in relabel_images(clip.frames, renamer):
         ledger.drop(DROPPED, 0, (name for name in frame.classes() if renamer.new_name(name) is None), are_copies)
-        frames.append(replace(frame, objects=tuple(relabel_boxes(one, renamer.of_box) for one in frame.objects)))
+        frames.append(edited(frame, objects=tuple(relabel_boxes(one, renamer.of_box) for one in frame.objects)))
     has_lost_all = any(map(image_labels, clip.frames)) and not any(map(image_labels, frames))
     if has_lost_all and not any(frame.box_count for frame in clip.frames):
         ledger.drop(DROPPED, len(frames), (), are_copies)
     else:
-        yield replace(clip, frames=tuple(frames))
+        yield edited(clip, frames=tuple(frames))
 
 
 def note_labels(clip: Clip, ledger: Ledger, step: int) -> None:

@@ -1,12 +1,12 @@
 """Leaves out boxes that are too small, and empty records beyond a share."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ...core.errors import JobError
 from ...core.hashing import hash64
 from ...core.ledger import Ledger, Tally, counter
-from ...core.model import Clip
+from ...core.model import Clip, edited
 
 TOO_SMALL, TOO_MANY_EMPTY = "below filter.min_box", "over filter.max_empty"
 
@@ -22,8 +22,8 @@ def without_small_boxes(clip: Clip, min_box: float, ledger: Ledger, are_copies: 
             if (is_small := (sides < min_box - 0.005).any(axis=1)).any():  # records hold fractions, as float32
                 ledger.drop(TOO_SMALL, 0, objects.select(is_small).classes, are_copies)
                 sets = (*frames[at].objects[:index], objects.select(~is_small), *frame.objects[index + 1 :])
-                frames[at] = replace(frame, objects=sets)
-    return clip if frames == list(clip.frames) else replace(clip, frames=tuple(frames))
+                frames[at] = edited(frame, objects=sets)
+    return clip if frames == list(clip.frames) else edited(clip, frames=tuple(frames))
 
 
 def rank_of(clip: Clip, seed: int) -> int:

@@ -1,11 +1,10 @@
 """The class labels of a frame, on its boxes and on its whole image, in one form."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from ...core.errors import JobError
-from ...core.model import NO_CLASS, Frame, Objects
+from ...core.model import NO_CLASS, Frame, Objects, edited
 from ...core.values import Features, ints, kind, texts
 from ...records.features import IMAGE_CLASSES
 
@@ -42,7 +41,7 @@ def relabel_boxes(objects: Objects, relabel: Relabel) -> Objects:
         objects = objects.select([label is not None for label in after])
     ids, names = [label.id for label in after if label], [label.text for label in after if label]
     has_ids = bool(objects.class_ids) or any(id != NO_ID for id in ids)
-    return replace(objects, class_ids=tuple(ids) if has_ids else (), class_names=tuple(names) if any(names) else ())
+    return edited(objects, class_ids=tuple(ids) if has_ids else (), class_names=tuple(names) if any(names) else ())
 
 
 def relabel_images(frames: Sequence[Frame], relabel: Relabel) -> list[Frame]:
@@ -53,7 +52,7 @@ def relabel_images(frames: Sequence[Frame], relabel: Relabel) -> list[Frame]:
     for frame in frames:
         extras, context = _relabelled(frame.extras, relabel), contexts[id(frame.context)]
         is_same = extras is frame.extras and context is frame.context
-        done.append(frame if is_same else replace(frame, extras=extras, context=context))
+        done.append(frame if is_same else edited(frame, extras=extras, context=context))
     return done
 
 

@@ -1,7 +1,6 @@
 """Puts a frame's picture at a place in a new one, with its labels. Tiles and resizing both do this."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,7 @@ from ...augment.geometry import Motion, Warp
 from ...augment.labels.by_matrix import ByMatrix
 from ...augment.labels.follow import Change, Follower
 from ...core.images.picture import Picture, Pixels
-from ...core.model import Frame, Objects
+from ...core.model import Frame, Objects, edited
 from ...core.values import Features, floats, ints
 from ...records.features import SOURCE_SIZE, TO_SOURCE
 from .views import Placing, View
@@ -46,13 +45,13 @@ def placed_objects(objects: Objects, picture: Picture, placing: Placing) -> tupl
     exact = placed_boxes(objects, placing)[change.kept] / ((placing.outer_width, placing.outer_height) * 2)
     stored = exact.clip(0, 1).astype(np.float32)
     is_whole = (abs(exact - 0.5) <= 0.50001).all(axis=1) & (stored[:, :2] < stored[:, 2:]).all(axis=1)
-    return replace(moved, boxes=np.where(np.reshape(is_whole, (-1, 1)), exact.clip(0, 1), moved.boxes)), change
+    return edited(moved, boxes=np.where(np.reshape(is_whole, (-1, 1)), exact.clip(0, 1), moved.boxes)), change
 
 
 def placed_frame(frame: Frame, view: View, objects: Sequence[Objects], noted: Features) -> Frame:
     layers = tuple(PlacedLayer(layer, view.placing) for layer in frame.layers)
     extras = frame.extras | traced(frame, motion_of(view.placing, frame.picture)) | noted
-    return replace(frame, picture=view, objects=tuple(objects), layers=layers, extras=extras)
+    return edited(frame, picture=view, objects=tuple(objects), layers=layers, extras=extras)
 
 
 def traced(frame: Frame, motion: Motion) -> Features:

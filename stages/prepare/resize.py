@@ -1,6 +1,5 @@
 """Brings frames to one size, on their own or around a recipe."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import cv2
@@ -10,7 +9,7 @@ from ...augment.geometry import Motion, Warp
 from ...augment.pixels.canvas import Canvas
 from ...augment.pixels.threads import one_thread
 from ...core.images.picture import Pixels
-from ...core.model import Frame
+from ...core.model import Frame, edited
 from ...core.settings.resize import ResizeSettings
 from ...records.features import TO_SOURCE
 from .placing import placed_frame, placed_objects, traced
@@ -47,7 +46,7 @@ def resized(frame: Frame, settings: ResizeSettings) -> Frame:
     picture = frame.picture
     placing = placing_for(picture.width, picture.height, settings)
     if placing[2:6] == (picture.width, picture.height) * 2:
-        return replace(frame, extras=frame.extras | traced(frame, Motion(picture.width, picture.height)))
+        return edited(frame, extras=frame.extras | traced(frame, Motion(picture.width, picture.height)))
     source = picture.stored_at(picture.blob)
     source.prefers_reduced = True
     objects = [placed_objects(one, picture, placing)[0] for one in frame.objects]
@@ -76,7 +75,7 @@ def under_draw(
     outcome = draw.apply(frame, step, canvas, fit)
     if TO_SOURCE not in frame.extras:
         return outcome
-    return outcome._replace(frame=replace(outcome.frame, extras=outcome.frame.extras | traced(frame, canvas.motion)))
+    return outcome._replace(frame=edited(outcome.frame, extras=outcome.frame.extras | traced(frame, canvas.motion)))
 
 
 def _scale(canvas: Canvas, placing: Placing) -> None:

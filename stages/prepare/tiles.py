@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from ...augment.geometry import Motion
 from ...core.errors import JobError
 from ...core.images.picture import Picture, Pixels
 from ...core.ledger import Ledger
-from ...core.model import Clip, Frame, Objects
+from ...core.model import Clip, Frame, Objects, edited
 from ...core.settings.tile import TileSettings
 from ...core.values import ints
 from ...records.features import TILE_OFFSET
@@ -50,7 +49,7 @@ def tiles(clip: Clip, settings: TileSettings, ledger: Ledger, are_copies: bool) 
     cut = [_tiles_of(frame, placings, settings.min_visibility, ledger, are_copies) for frame in clip.frames]
     ledger.add(TILES, len(clip.frames) * (len(corners) - 1), 0)
     for (x, y), frames in zip(corners, zip(*cut, strict=True), strict=True):
-        yield replace(clip, frames=frames, identity=f"{clip.identity} at {y:05},{x:05}")
+        yield edited(clip, frames=frames, identity=f"{clip.identity} at {y:05},{x:05}")
 
 
 def _starts(length: int, side: int, overlap: float) -> list[int]:
@@ -65,13 +64,13 @@ def _tiles_of(
     picture = frame.picture
     if placings[0][2:4] == placings[0][4:6]:  # it is one tile, and keeps its bytes
         noted = traced(frame, Motion(picture.width, picture.height)) | {TILE_OFFSET: ints([0, 0])}
-        return [replace(frame, extras=frame.extras | noted)]
+        return [edited(frame, extras=frame.extras | noted)]
     sets = [_pieces(objects, picture, placings, min_visibility, ledger, are_copies) for objects in frame.objects]
     made = []
     for placing, *objects in zip(placings, *sets, strict=True):
         tile = placed_frame(frame, Cut(picture, placing), objects, {TILE_OFFSET: ints([-placing.left, -placing.top])})
         if picture.is_at_hand and not picture.is_encoded:  # a view of bare pixels would store them all with each tile
-            tile = replace(tile, picture=_drawn(tile.picture), layers=tuple(map(_drawn, tile.layers)))
+            tile = edited(tile, picture=_drawn(tile.picture), layers=tuple(map(_drawn, tile.layers)))
         made.append(tile)
     return made
 

@@ -1,10 +1,9 @@
 """Which clip a frame belongs to, and where in it."""
 
 import re
-from dataclasses import replace
 
 from ...core.errors import BadRecord
-from ...core.model import Clip, Frame, Origin
+from ...core.model import Clip, Frame, Origin, edited
 from ...core.names import Slot, as_number, last_number, source_name
 from ...core.settings.patterns import search
 from ...core.settings.window import WindowSettings
@@ -25,7 +24,7 @@ def with_key(clip: Clip, settings: WindowSettings | None = None) -> Clip:
         return clip
     first = clip.frames[0]
     key = slot_of_frame(first, first, settings).key
-    return replace(clip, key=key, identity=identity_of(key, first.name, first.origin.step, first.picture.digest))
+    return edited(clip, key=key, identity=identity_of(key, first.name, first.origin.step, first.picture.digest))
 
 
 def identity_of(key: str, name: str | None, step: int, digest: int) -> str:

@@ -5,12 +5,11 @@ import itertools
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from ...core.errors import BadRecord, JobError
 from ...core.ledger import PADDING, Ledger, Reject
-from ...core.model import Clip, Origin
+from ...core.model import Clip, Origin, edited
 from ...core.names import Slot, last_number
 from ...core.settings.window import WindowSettings
 from ...records.frames import holds_sequences, is_earlier_padding
@@ -78,7 +77,7 @@ def tell_apart(clips: Iterable[Clip]) -> Iterator[Clip]:
     for clip in clips:
         earlier = seen[clip.identity, clip.copy]
         seen[clip.identity, clip.copy] += 1
-        yield replace(clip, identity=f"{clip.identity}{earlier}") if earlier else clip
+        yield edited(clip, identity=f"{clip.identity}{earlier}") if earlier else clip
 
 
 def as_they_are(clips: Iterable[Clip]) -> Iterator[Clip]:

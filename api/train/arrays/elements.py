@@ -1,7 +1,6 @@
 """From one serialized record to the dict of arrays that `Dataset` gives, by way of the parser that jobs use."""
 
 import functools
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from ...augment.pixels.threads import one_thread
 from ...core.errors import BadRecord
 from ...core.images.masks import mask_pixels
 from ...core.images.picture import Picture
-from ...core.model import IS_CROWD, OTHER_LABEL, TRACK, Frame, Objects, Origin
+from ...core.model import IS_CROWD, OTHER_LABEL, TRACK, Frame, Objects, Origin, edited
 from ...core.values import UNTYPED, Features, Values, texts
 from ...records.example import Record
 from ...records.features import IS_PADDING
@@ -112,9 +111,9 @@ class ArrayElements:
         if objects.masks is not None:
             wanted = objects.masks if self._spec.masks else ()
             masks = [(mask_pixels(mask, picture.width, picture.height) > 0).view(np.uint8) for mask in wanted]
-            objects = replace(objects, masks=masks or None)
+            objects = edited(objects, masks=masks or None)
         if self._spec.box_features:
-            objects = replace(objects, columns={**objects.columns, _ROW: np.arange(len(objects))})
+            objects = edited(objects, columns={**objects.columns, _ROW: np.arange(len(objects))})
         if self._info.needs_parser:
             objects = objects.select((objects.boxes[:, :2] < objects.boxes[:, 2:]).all(axis=1))
         return objects
