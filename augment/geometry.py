@@ -47,7 +47,7 @@ class Motion:
 
 
 def affine(a: float, b: float, x: float, c: float, d: float, y: float) -> Floats:
-    return np.array(((a, b, x), (c, d, y), (0.0, 0.0, 1.0)))
+    return np.array((a, b, x, c, d, y, 0.0, 0.0, 1.0)).reshape(3, 3)
 
 
 def scaling(x: float, y: float) -> Floats:
@@ -63,7 +63,7 @@ _TO_INDEX, _FROM_INDEX = shift(-0.5, -0.5), shift(0.5, 0.5)
 
 def to_opencv(matrix: Floats) -> Floats:
     """OpenCV puts the first pixel's centre at 0."""
-    return _TO_INDEX @ matrix @ _FROM_INDEX
+    return _TO_INDEX.dot(matrix).dot(_FROM_INDEX)
 
 
 def from_opencv(matrix: Floats) -> Floats:
@@ -82,7 +82,7 @@ def inverse(matrix: Floats) -> Floats:
 
 
 def is_affine(matrix: Floats) -> bool:
-    return bool(matrix[2, 0] == 0 and matrix[2, 1] == 0 and matrix[2, 2] == 1)
+    return bool(matrix.tolist()[2] == [0, 0, 1])
 
 
 def keeps_axes(matrix: Floats) -> bool:

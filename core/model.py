@@ -21,6 +21,7 @@ Boxes = NDArray[np.float64]  # N x 4, in the order of CORNERS, as fractions of t
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 NO_CLASS = "(no class)"
+_OWN_COLUMNS = "masks", "keypoints", "class_names", "class_ids"
 
 # The columns that augbeam gives a meaning to. It passes any other on, with its objects.
 TRACK, IS_CROWD, AREA = "track", "is_crowd", "area"
@@ -75,9 +76,8 @@ class Objects:
     columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # each has a row for each object
 
     def __post_init__(self) -> None:
-        own = {"masks": self.masks, "keypoints": self.keypoints}
-        own |= {"class_names": self.class_names or None, "class_ids": self.class_ids or None}  # type: ignore[dict-item]
-        for name, column in (*own.items(), *self.columns.items()):
+        own = self.masks, self.keypoints, self.class_names or None, self.class_ids or None
+        for name, column in (*zip(_OWN_COLUMNS, own, strict=True), *self.columns.items()):
             if column is not None and len(column) != len(self.boxes):
                 raise DataError(
                     f"{name!r} has {len(column)} entries for {len(self.boxes)} boxes. "
@@ -90,6 +90,8 @@ class Objects:
     @property
     def classes(self) -> list[str]:
         """Each object's class: its name, else its id."""
+        if self.class_names and all(self.class_names):
+            return list(self.class_names)
         ids = self.class_ids or (texts(self.columns[OTHER_LABEL]) if OTHER_LABEL in self.columns else ())
         fallbacks = [str(id) for id in ids] if len(ids) == len(self) else [NO_CLASS] * len(self)
         return [name or id for name, id in zip(self.class_names, fallbacks, strict=False)] or fallbacks

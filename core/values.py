@@ -12,6 +12,7 @@ Features: TypeAlias = dict[str, Values]
 
 UNTYPED: Values = np.empty(0, np.bool_)  # a step of a feature list that has no type set
 EMPTY: Features = {"bytes": [], "int64": np.empty(0, np.int64), "float": np.empty(0, np.float32), "none": UNTYPED}
+_KINDS = {"i": "int64", "f": "float", "b": "none"}  # by NumPy's letter
 
 
 def ints(values: ArrayLike) -> NDArray[np.int64]:
@@ -24,7 +25,7 @@ def floats(values: ArrayLike) -> NDArray[np.float32]:
 
 def kind(values: Values) -> str:
     """One of bytes, int64, float and, for an untyped step, none."""
-    return "bytes" if isinstance(values, list) else {"i": "int64", "f": "float", "b": "none"}[values.dtype.kind]
+    return "bytes" if isinstance(values, list) else _KINDS[values.dtype.kind]
 
 
 def texts(values: Values) -> list[str]:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -10,9 +11,11 @@ import numpy as np
 from ..core.errors import BadRecord
 from ..core.images.picture import LARGE_BYTES, Picture
 from ..core.values import UNTYPED, Features, Values, ints, kind, typed
-from .wire import nested
+from .wire import Paths, nested, with_large_values_replaced
 
-DECODE_BYTES = 2 << 20  # a batch this small is still in the processor's cache when it is used
+DECODE_BYTES = 8 << 20  # a batch this small is still in the processor's cache when it is used
+_BYTES: Paths = {1: {1: {}}}  # from a Feature to the values of its BytesList
+_ALL_BYTES: Paths = {1: {1: {2: _BYTES}}, 2: {1: {2: {1: _BYTES}}}}  # from a SequenceExample, by both of its maps
 _LISTS_COLUMN = "##SEQUENCE##"
 
 
@@ -38,18 +41,19 @@ def encode(record: Record) -> bytes:
 def encode_parts(record: Record) -> list[Any]:
     """Parts that make the serialized record when joined. Large values are among them as they are, never copied."""
     message = _sequence_example()()
+    features, feature_lists = message.context.feature, message.feature_lists.feature_list
     context: list[Any] = []
     lists: list[Any] = []
     for name, values in record.context.items():
-        if _is_large(values):
+        if isinstance(values, list) and _has_large(values):
             context += _map_entry(name, _bytes_feature(values))
         else:
-            _fill(message.context.feature[name], values)
+            _fill(features[name], values)
     for name, steps in (record.lists or {}).items():
-        if any(map(_is_large, steps)):
+        if _has_large([value for values in steps if isinstance(values, list) for value in values]):
             lists += _map_entry(name, [part for values in steps for part in nested(1, _bytes_feature(values))])
             continue
-        add_step = message.feature_lists.feature_list[name].feature.add
+        add_step = feature_lists[name].feature.add
         for values in steps:
             _fill(add_step(), values)
     parts = nested(1, [message.context.SerializeToString(deterministic=True), *context])
@@ -58,8 +62,8 @@ def encode_parts(record: Record) -> list[Any]:
     return parts
 
 
-def _is_large(values: Values) -> bool:
-    return isinstance(values, list) and any(len(value) >= LARGE_BYTES for value in values)
+def _has_large(values: list[Any]) -> bool:
+    return bool(values) and max(map(len, values)) >= LARGE_BYTES
 
 
 def _bytes_feature(values: Values) -> list[Any]:
@@ -76,7 +80,7 @@ def decode(serialized: Iterable[bytes]) -> Iterator[Record | BadRecord]:
     size = 0
     for data in serialized:
         batch.append(data)
-        size += len(data) + 4096  # also bounds the count, since a batch has a cell for every feature of every record
+        size += share_of_a_batch(data)
         if size >= DECODE_BYTES:
             yield from _decode_batch(batch)
             batch, size = [], 0
@@ -84,7 +88,34 @@ def decode(serialized: Iterable[bytes]) -> Iterator[Record | BadRecord]:
         yield from _decode_batch(batch)
 
 
+def share_of_a_batch(data: bytes) -> int:
+    """Of DECODE_BYTES. It also bounds the count, since a batch has a cell for every feature of every record."""
+    return len(data) + (16 << 10)
+
+
 def _decode_batch(batch: list[bytes]) -> list[Record | BadRecord]:
+    """tfx-bsl would copy each image three times, so it gets a token in the image's place."""
+    large: dict[bytes, bytes] = {}
+
+    def token_for(value: memoryview) -> bytes:
+        large[token := os.urandom(16)] = bytes(value)
+        return token
+
+    records = _decode_with_tfx_bsl(
+        [
+            with_large_values_replaced(memoryview(data), _ALL_BYTES, token_for) if len(data) >= LARGE_BYTES else data
+            for data in batch
+        ]
+    )
+    for record in records if large else ():
+        if isinstance(record, Record):
+            for values in itertools.chain(record.context.values(), *(record.lists or {}).values()):
+                if isinstance(values, list):
+                    values[:] = map(large.get, values, values)
+    return records
+
+
+def _decode_with_tfx_bsl(batch: list[bytes]) -> list[Record | BadRecord]:
     from tfx_bsl.coders.sequence_example_coder import SequenceExamplesToRecordBatchDecoder
 
     try:  # an Example is, on the wire, a SequenceExample that has only a context
@@ -93,7 +124,7 @@ def _decode_batch(batch: list[bytes]) -> list[Record | BadRecord]:
     except (RuntimeError, UnicodeDecodeError):
         if len(batch) == 1:
             return [BadRecord("not an Example", "it does not parse as a tf.train.Example or SequenceExample")]
-        return _decode_batch(batch[: len(batch) // 2]) + _decode_batch(batch[len(batch) // 2 :])
+        return _decode_with_tfx_bsl(batch[: len(batch) // 2]) + _decode_with_tfx_bsl(batch[len(batch) // 2 :])
     records = from_columns(columns, len(batch))
     for data, record in zip(batch, records, strict=True):
         _reread_integers(data, record.lists or {})

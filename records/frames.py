@@ -19,6 +19,7 @@ from .layout.split_frames import Lists, Parts
 from .objects import put_objects, take_objects
 from .raw_pixels import read_raw, write_raw
 from .window_record import assemble
+from .wire import nested
 
 _MORE_LAYERS = "image/additional_channels/encoded"
 _IS_ANNOTATED = "region/is_annotated"
@@ -43,7 +44,7 @@ def to_frames(parsed: ParsedRecord, origin: Origin, data: bytes = b"") -> Iterat
     for step, stored in enumerate(parsed.frames):
         layout, image, extras = stored.layout, stored.image, dict(stored.features)
         picture = _picture(values := extras.pop(layout.image), stored)
-        if stored.is_raw:
+        if stored.is_raw and image.format != "raw":
             picture.digest = checksum(values[0] if isinstance(values, list) else values.tobytes())
         elif origin.blob and picture.size >= LARGE_BYTES and (found := _find(values[0], data, at)) >= 0:
             blob, at = origin.blob, found + picture.size
@@ -163,9 +164,11 @@ def _standard_boxes(index: int) -> BoxSet:
 
 
 def _find(image: bytes, data: bytes, start: int) -> int:
-    """Searching for its first bytes is many times as quick as for all of them."""
-    while (start := data.find(image[:64], start)) >= 0 and not data.startswith(image, start):
-        start += 1
+    """Searching for its length and its first bytes is many times as quick as for all of them."""
+    header = nested(1, [image])[0]
+    while (start := data.find(header + image[:64], start)) >= 0:
+        if data.startswith(image, start := start + len(header)):
+            break
     return start
 
 
@@ -183,7 +186,7 @@ def _picture(values: Values, frame: FrameFeatures, is_layer: bool = False) -> Pi
 
 
 def _stored(picture: Picture, raw: str | None) -> Values:
-    if raw:
+    if raw and not (raw == "raw" and picture.is_bare):
         return write_raw(picture.pixels, raw)
     image: Any = ImageRef(picture) if picture.blob and picture.size >= LARGE_BYTES else picture.data
     return [image]

@@ -1,5 +1,6 @@
 """A window as a SequenceExample in the TF Object Detection API's layout, whatever layout its frames came in."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..core.values import UNTYPED, Features, Values, floats, ints, kind, same, t
 from .example import Record
 from .features import FrameFeatures
 from .layout.box_set import BoxSet
-from .layout.detect import sides_of_layers
+from .layout.detect import Layout, sides_of_layers
 from .layout.find_boxes import PER_FRAME, USUAL_PREFIXES
 
 _WEIGHTS = "region/label/confidence"
@@ -22,7 +23,7 @@ def assemble(frames: Sequence[FrameFeatures], key: str, numbers: Sequence[int], 
     if not all(-(2**63) <= number < 2**63 for number in numbers):
         numbers = range(len(frames))
     steps = [_step(frame, number) for frame, number in zip(frames, numbers, strict=True)]
-    shared = [_without_size(frame.described(frame.shared), frame) for frame in frames]
+    shared = [_described(frame.shared, frame) for frame in frames]
     context: Features = {}
     for name in sorted(set().union(*shared)):
         each = [features.get(name, UNTYPED) for features in shared]
@@ -39,9 +40,10 @@ def assemble(frames: Sequence[FrameFeatures], key: str, numbers: Sequence[int], 
         for step in steps:
             if not len(step.get(_WEIGHTS, [])):
                 step[_WEIGHTS] = floats(np.ones(len(step["region/bbox/xmin"])))
-    lists = {name: typed([step.get(name, UNTYPED) for step in steps]) for name in set().union(*steps)}
-    for name, listed in lists.items():
-        if len(kinds := set(map(kind, listed))) > 1:
+    lists = {name: [step.get(name, UNTYPED) for step in steps] for name in set().union(*steps)}
+    for name in [name for name, listed in lists.items() if listed[1:] and len(set(map(kind, listed))) > 1]:
+        lists[name] = typed(lists[name])
+        if len(kinds := set(map(kind, lists[name]))) > 1:
             raise DataError(
                 f"{name!r} is {' and '.join(sorted(kinds))} in different frames of the key {key!r}, and one feature "
                 "list cannot be both. Write it with one type, or name it in input.layout.drop."
@@ -62,14 +64,15 @@ def assemble(frames: Sequence[FrameFeatures], key: str, numbers: Sequence[int], 
 
 def _step(frame: FrameFeatures, number: int) -> Features:
     layout = frame.layout
-    step = _without_size(frame.described(frame.features), frame)
+    step = _described(frame.features, frame)
     step["image/encoded"] = step.pop(layout.image)
     main = layout.box_sets[0] if layout.box_sets and layout.box_sets[0].is_truth else None
     for box_set, boxes in zip(layout.box_sets[1:], frame.boxes[1:], strict=True):
         if len(box_set.coordinates) == 1:  # packed rows are known for boxes only beside TFDS's own image feature
             step.pop(box_set.coordinates[0], None)
             step |= _corners(box_set.prefix, boxes)
-    step = {f"other/{name}" if _is_in_the_way(name, frame) else name: values for name, values in step.items()}
+    for other in _in_the_way(layout, tuple(step), "objects/label" in frame.features):
+        step[f"other/{other}"] = step.pop(other)
     name = step.pop(layout.filename or "", [])
     step["image/filename"] = [text.encode() for text in texts(name)] if kind(name) != "bytes" else name
     step["image/filename"] = step["image/filename"][:1] or [b""]
@@ -85,32 +88,38 @@ def _step(frame: FrameFeatures, number: int) -> Features:
     return step | _corners("region/", boxes)
 
 
-def _is_in_the_way(name: str, frame: FrameFeatures) -> bool:
-    """Whether a reader would take a feature for one of the window's own boxes' lists, and it is not."""
-    layout = frame.layout
+@functools.lru_cache(maxsize=256)
+def _in_the_way(layout: Layout, names: tuple[str, ...], has_tfds_labels: bool) -> list[str]:
+    """The features that a reader would take for lists of the window's own boxes, and that are not."""
+    return [name for name in names if _is_in_the_way(name, layout, has_tfds_labels)]
+
+
+def _is_in_the_way(name: str, layout: Layout, has_tfds_labels: bool) -> bool:
     if not name.startswith(USUAL_PREFIXES) or name in layout.kept or name.rpartition("/")[2] in PER_FRAME:
         return False
     for index, box_set in enumerate(layout.box_sets):
         if name in (*box_set.coordinates, *box_set.lists, *box_set.counts) or name.startswith(f"{box_set.prefix}bbox/"):
             return index > 0 and name.startswith("region/")
-    return not (name.startswith("objects/") and "objects/label" in frame.features)  # TFDS's labels of a whole image
+    return not (name.startswith("objects/") and has_tfds_labels)  # those are of a whole image
 
 
 def _corners(prefix: str, boxes: Boxes) -> Features:
-    return {f"{prefix}bbox/{corner}": floats(values) for corner, values in zip(CORNERS, boxes.T, strict=True)}
+    columns = boxes.T.astype(np.float32)
+    return {f"{prefix}bbox/{corner}": columns[index] for index, corner in enumerate(CORNERS)}
 
 
 def _rename_objects(step: Features, box_set: BoxSet, count: int) -> None:
-    classes = box_set.classes(step, count)
+    names = step.get(box_set.text or "", [])
+    if not (isinstance(names, list) and len(names) == count and all(names)):  # the decoder needs them
+        names = [name.encode() for name in box_set.classes(step, count)]
     stored = [step.pop(name, UNTYPED) for name in box_set.coordinates]
     if box_set.row_length and box_set.row_length > 4 and not isinstance(stored[0], list):
         others = np.delete(stored[0].reshape(-1, box_set.row_length), box_set.columns, axis=1)
         step[f"region/{box_set.coordinates[0]}/other_columns"] = others.ravel()
-    ids, names = step.pop(box_set.label or "", None), step.pop(box_set.text or "", [])
+    ids, _ = step.pop(box_set.label or "", None), step.pop(box_set.text or "", None)
     if ids is not None and kind(ids) != "bytes":
         step["region/label/index"] = ids
-    is_named = isinstance(names, list) and len(names) == count and all(names)
-    step["region/label/string"] = names if is_named else [name.encode() for name in classes]  # the decoder needs them
+    step["region/label/string"] = names
     if len(weights := step.get(box_set.feature("weight") or "", [])):
         step.setdefault(_WEIGHTS, weights)
     for name, role in box_set.lists.items():
@@ -118,10 +127,11 @@ def _rename_objects(step: Features, box_set: BoxSet, count: int) -> None:
             step[f"region/{role}"] = step.pop(name)
 
 
-def _without_size(features: Features, frame: FrameFeatures) -> Features:
-    """The context says these once for the whole window."""
+def _described(features: Features, frame: FrameFeatures) -> Features:
+    """Without the image's size and format, which the context says once for the whole window."""
     of_layers = sides_of_layers(frame.layout.layers) if frame.layout.layers else ()
-    return {n: values for n, values in features.items() if frame.derived.get(n, "sha256") == "sha256" or n in of_layers}
+    kept = {n: values for n, values in features.items() if frame.derived.get(n, "sha256") == "sha256" or n in of_layers}
+    return frame.described(kept)
 
 
 def _segments(context: Features, first_step: int, frames: int) -> dict[str, Values]:

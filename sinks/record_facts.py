@@ -13,6 +13,7 @@ from ..records.example import Record
 from ..records.features import IMAGE_CLASSES, FrameFeatures
 
 Listing = tuple[tuple[str, str, bool], ...]  # each feature's name and kind, and whether it holds one value
+_ONE = {1}
 _OF_AN_IMAGE = ("format", "height", "width", "channels", "bits")
 
 
@@ -37,10 +38,12 @@ class RecordFacts(Tally):
     image_classes_without_id: Counter[str] = counter()
 
     def count(self, record: Record, frames: Sequence[FrameFeatures], layout: tuple[str, str, str]) -> None:
-        context = tuple((name, kind(values), len(values) == 1) for name, values in record.context.items())
+        context = tuple([(name, kind(values), len(values) == 1) for name, values in record.context.items()])
         lists = tuple(
-            (name, kind(steps[0]) if steps else "none", all(len(step) == 1 for step in steps))
-            for name, steps in sorted((record.lists or {}).items())
+            [
+                (name, kind(steps[0]) if steps else "none", set(map(len, steps)) <= _ONE)
+                for name, steps in sorted((record.lists or {}).items())
+            ]
         )
         self.layouts[layout] += 1
         self.features[context, lists] += 1

@@ -5,11 +5,15 @@ A large image stays where it is, in the input if it can. The rest of its frame i
 
 import contextlib
 import functools
+import importlib
 import io
 import itertools
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..core.errors import JobError
 from ..core.images.picture import LARGE_BYTES
@@ -74,7 +78,7 @@ class FrameStore:
 
     def _with_image_stored(self, frame: Frame) -> Frame:
         picture = frame.picture
-        if picture.blob or not picture.is_encoded or picture.size < LARGE_BYTES:
+        if picture.blob or not (picture.is_encoded or picture.is_bare) or picture.size < LARGE_BYTES:
             return frame
         return edited(frame, picture=picture.stored_at(self.add(picture.data)))
 
@@ -87,7 +91,7 @@ class FrameStore:
             self._shared[key] = self.add(pickle.dumps(shared, 5)), shared  # held, so that no other gets their ids
         own = frame.picture, frame.objects, frame.layers, frame.extras, frame.is_annotated
         return FrameRef(
-            self.add(pickle.dumps(own, 5)),
+            self.add(_pickled(own)),
             self._shared[key][0],
             frame.origin,
             frame.name,
@@ -147,16 +151,36 @@ def unpickle(data: bytes) -> Any:
     return _DataUnpickler(io.BytesIO(data)).load()
 
 
+@functools.cache
+def _data_class(module: str, name: str) -> Any:
+    top = module.partition(".")[0]
+    if top in ("numpy", "array", "collections") and name in _PLAIN_DATA:
+        return getattr(importlib.import_module(module), name)
+    if top == "augbeam":
+        found = getattr(importlib.import_module(module), name, None)
+        if isinstance(found, type) and found.__module__ == module:
+            return found
+    raise JobError(f"A frame holds a {module}.{name}. Give it only arrays, numbers, text and bytes.")
+
+
 class _DataUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        top = module.partition(".")[0]
-        if top in ("numpy", "array", "collections") and name in _PLAIN_DATA:
-            return super().find_class(module, name)
-        if top == "augbeam" and "." not in name:
-            found = super().find_class(module, name)
-            if isinstance(found, type) and found.__module__ == module:
-                return found
-        raise JobError(f"A frame holds a {module}.{name}. Give it only arrays, numbers, text and bytes.")
+    find_class = staticmethod(_data_class)
+
+
+def _reduce_array(array: NDArray[Any]) -> Any:
+    """NumPy's own way takes three times as long for the few numbers in a frame's arrays."""
+    if array.dtype.kind not in "biuf":
+        return array.__reduce_ex__(5)
+    return np.ndarray, (array.shape, array.dtype.str, bytearray(array.tobytes()))
+
+
+class _DataPickler(pickle.Pickler):
+    dispatch_table = {np.ndarray: _reduce_array}  # noqa: RUF012
+
+
+def _pickled(data: object) -> bytes:
+    _DataPickler(file := io.BytesIO(), 5).dump(data)
+    return file.getvalue()
 
 
 def _read(groups: Sequence[Sequence[FrameRef]]) -> Iterator[list[Frame]]:

@@ -19,7 +19,7 @@ from ..core.settings.input import InputSettings
 from ..core.settings.window import WindowSettings
 from ..core.storage.locate import locate, new_work_folder
 from ..core.storage.location import Blob, Location, fetch, spooling
-from ..records.example import DECODE_BYTES
+from ..records.example import DECODE_BYTES, share_of_a_batch
 from ..records.parser import Parser
 from ..sources.base import Part, StoredRecord
 from ..sources.discover import find_source
@@ -215,7 +215,7 @@ class _Decode(Counting):
     def process(self, element: Any) -> Iterator[Any]:
         for item in as_items(element, self._parser):
             self._batch.append(item)
-            self._size += len(item.data) + 4096 if isinstance(item, StoredRecord) else DECODE_BYTES
+            self._size += share_of_a_batch(item.data) if isinstance(item, StoredRecord) else DECODE_BYTES
         if self._size >= DECODE_BYTES:
             yield from self._flush()
 

@@ -38,33 +38,35 @@ class ByMatrix:
         for warp in warps:
             self._matrix = warp.matrix.dot(self._matrix)
             self._lines += [line for line in geometry.sides(self._matrix, *warp[1:]) if _cuts_unit_square(line)]
+        self._rows, self._is_affine = self._matrix.tolist(), geometry.is_affine(self._matrix)
 
     def boxes(self, boxes: Floats, ellipse: bool) -> list[Visible | None]:
         # The ellipse keeps a box from growing when it is turned. If nothing turns, the box itself is exact.
         ellipse = ellipse and not all(geometry.keeps_axes(warp.matrix) for warp in self._warps)
-        (a, b, c), (d, e, f), (g, h, i) = self._matrix.tolist()
-        remains: list[Visible | None] = []
-        for left, top, right, bottom in boxes.tolist():
-            cutting = [
-                (p, q, r)
-                for p, q, r in self._lines
-                if p * (left if p > 0 else right) + q * (top if q > 0 else bottom) + r < -1e-7
-            ]
-            outline = _cut(geometry.rectangle(left, top, right, bottom), cutting)
-            visibility = geometry.area(outline) / ((right - left) * (bottom - top)) if cutting else 1.0
-            if ellipse:
-                x, y, across, down = (left + right) / 2, (top + bottom) / 2, (right - left) / 2, (bottom - top) / 2
-                outline = _cut([(x + across * cos, y + down * sin) for cos, sin in _CIRCLE], cutting)
-            if not outline:
-                remains.append(None)
-                continue
-            moved: Polygon = [
-                ((a * x + b * y + c) / (w := g * x + h * y + i), (d * x + e * y + f) / w) for x, y in outline
-            ]
-            xs, ys = zip(*moved, strict=True)
-            area = geometry.area(moved) * (4 / math.pi if ellipse else 1)
-            remains.append(Visible((min(xs), min(ys), max(xs), max(ys)), visibility, area))
-        return remains
+        return [self._box(*box, ellipse) for box in boxes.tolist()]
+
+    def _box(self, left: float, top: float, right: float, bottom: float, ellipse: bool) -> Visible | None:
+        (a, b, c), (d, e, f), (g, h, i) = self._rows
+        x, y, across, down = (left + right) / 2, (top + bottom) / 2, (right - left) / 2, (bottom - top) / 2
+        cutting = [
+            (p, q, r)
+            for p, q, r in self._lines
+            if p * (left if p > 0 else right) + q * (top if q > 0 else bottom) + r < -1e-7
+        ]
+        if not cutting and not ellipse and self._is_affine:  # most boxes, which then need no outline
+            wide, high = abs(a) * across + abs(b) * down, abs(d) * across + abs(e) * down
+            x, y = a * x + b * y + c, d * x + e * y + f
+            return Visible((x - wide, y - high, x + wide, y + high), 1.0, 4 * across * down * abs(a * e - b * d))
+        outline = _cut(geometry.rectangle(left, top, right, bottom), cutting)
+        visibility = geometry.area(outline) / (4 * across * down) if cutting else 1.0
+        if ellipse:
+            outline = _cut([(x + across * cos, y + down * sin) for cos, sin in _CIRCLE], cutting)
+        if not outline:
+            return None
+        moved: Polygon = [((a * x + b * y + c) / (w := g * x + h * y + i), (d * x + e * y + f) / w) for x, y in outline]
+        xs, ys = zip(*moved, strict=True)
+        area = geometry.area(moved) * (4 / math.pi if ellipse else 1)
+        return Visible((min(xs), min(ys), max(xs), max(ys)), visibility, area)
 
     def polygon(self, ring: Floats) -> tuple[Floats, float]:
         """What is left of one ring of N x 2 points, and the area that this part had, as a share of the picture."""
@@ -124,7 +126,7 @@ def extent(mask: NDArray[Any]) -> tuple[int, int, int, int] | None:
 
 def _cuts_unit_square(line: Sequence[float]) -> bool:
     a, b, c = line
-    return min(a, 0) + min(b, 0) + c < -1e-7
+    return (a if a < 0 else 0) + (b if b < 0 else 0) + c < -1e-7
 
 
 def _without_spikes(ring: Polygon) -> Polygon:

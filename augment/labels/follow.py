@@ -46,6 +46,7 @@ class Follower:
         kept, dropped, boxes, area_scale, visibility, masks = [], {}, [], [], [], list[Mask]()
         # Encoded masks stay as they are unless something has moved. Arrays always come out at the picture's size.
         moves_masks = bool(objects.masks) and (bool(motion.stages) or isinstance((objects.masks or [])[0], np.ndarray))
+        width, height = motion.size if motion.stages else (1, 1)
         remains = self.path.boxes(objects.boxes, self._ellipse and objects.masks is None)
         for index, (given, visible) in enumerate(zip(objects.boxes.tolist(), remains, strict=True)):
             was = (given[2] - given[0]) * (given[3] - given[1]) * motion.width * motion.height
@@ -57,7 +58,7 @@ class Follower:
                 continue
             kept.append(index)
             visibility.append(visible.visibility)
-            boxes.append(_as_fractions(visible.box, *motion.size) if motion.stages else _as_fractions(given, 1, 1))
+            boxes.append(_as_fractions(visible.box if motion.stages else given, width, height))
             area_scale.append(visible.area / was if motion.stages else 1.0)
             if objects.masks and moves_masks:
                 masks.append(mask)
@@ -132,7 +133,8 @@ def _are_close(box: Sequence[float], other: Sequence[float], resolution: Sequenc
 
 
 def _as_fractions(box: Sequence[float], width: int, height: int) -> tuple[float, float, float, float]:
-    left = min(max(box[0] / width, 0.0), 1 - _FLOAT32_GAP)
-    top = min(max(box[1] / height, 0.0), 1 - _FLOAT32_GAP)
-    right = min(max(box[2] / width, left + _FLOAT32_GAP), 1.0)
-    return left, top, right, min(max(box[3] / height, top + _FLOAT32_GAP), 1.0)
+    left, top, right, bottom = box[0] / width, box[1] / height, box[2] / width, box[3] / height
+    if 0 <= left < right - _FLOAT32_GAP and 0 <= top < bottom - _FLOAT32_GAP and right <= 1 and bottom <= 1:
+        return left, top, right, bottom
+    left, top = min(max(left, 0.0), 1 - _FLOAT32_GAP), min(max(top, 0.0), 1 - _FLOAT32_GAP)
+    return left, top, min(max(right, left + _FLOAT32_GAP), 1.0), min(max(bottom, top + _FLOAT32_GAP), 1.0)

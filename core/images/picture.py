@@ -31,6 +31,7 @@ class Picture:
     prefers_reduced = False  # whether `reduced` should be used wherever it can be, since `pixels` costs far more
     _data: bytes | None = None
     _info: codec.ImageInfo | None = None
+    _dtype = ""  # of bare pixels
     _turn = 1
     _palette = b""
     _pixels: Pixels | None = None
@@ -65,23 +66,24 @@ class Picture:
             raise BadRecord("unsupported image", f"an array of shape {pixels.shape} is not height x width x channels")
         pixels = np.atleast_3d(pixels)
         picture = cls(pixels.shape[0], pixels.shape[1], pixels.shape[2], lossy)
-        picture._pixels, picture.is_checked = pixels, True
+        picture._pixels, picture._dtype, picture.is_checked = pixels, pixels.dtype.str, True
         return picture
 
     @property
     def pixels(self) -> Pixels:
         """Height x width x channels, in RGB order. Shared: copy before writing to it."""
-        if self._pixels is None:
+        if self._pixels is None and self.is_bare:
+            self._pixels = np.frombuffer(self.data, self._dtype).reshape(self.height, self.width, self.channels)
+        elif self._pixels is None:
             decode = codec.decode_indices if self._palette else codec.decode
             self._pixels, self.is_checked = _turned(decode(self.data), self._turn), True
         return self._pixels
 
     @property
     def data(self) -> bytes:
-        """The bytes of a picture that `is_encoded`."""
+        """The bytes of a picture that `is_encoded` or `is_bare`."""
         if self._data is None:
-            assert self.blob
-            self._data = next(fetch([self.blob]))
+            self._data = next(fetch([self.blob])) if self.blob else self.pixels.tobytes()
         return self._data
 
     @data.setter
@@ -95,6 +97,11 @@ class Picture:
     @property
     def is_encoded(self) -> bool:
         return self._info is not None
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether its pixels are all that there is of it, so that its bytes are simply their values."""
+        return bool(self._dtype)
 
     @property
     def is_turned(self) -> bool:
@@ -147,8 +154,11 @@ class Picture:
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what can be read or decoded again."""
-        unneeded = ("_reduced", "_shared", "_pixels" if self.is_encoded else "", "_data" if self.blob else "")
-        return {name: value for name, value in vars(self).items() if name not in unneeded}
+        state = vars(self).copy()
+        has_bytes = self.blob or self._data is not None
+        for name in ("_reduced", "_shared", "_pixels" if has_bytes else "", "_data" if self.blob else ""):
+            state.pop(name, None)
+        return state
 
     @functools.cached_property
     def _reduced(self) -> dict[int, Pixels | None]:
@@ -156,7 +166,7 @@ class Picture:
 
     @property
     def dtype(self) -> "np.dtype[Any]":
-        return self.pixels.dtype if self._info is None else np.dtype(np.uint16 if self._info.bits > 8 else np.uint8)
+        return np.dtype(self._dtype if self._info is None else np.uint16 if self._info.bits > 8 else np.uint8)
 
     def with_pixels(self, pixels: Pixels) -> "Picture":
         """A picture of these pixels, which will be encoded in this one's format."""

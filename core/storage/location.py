@@ -224,8 +224,12 @@ class LocalFile(Location):
     @classmethod
     def read_blobs(cls, blobs: Sequence[Blob]) -> Iterator[bytes]:
         for location, neighbours in itertools.groupby(blobs, lambda blob: blob.location):
-            with open(location.path, "rb", buffering=0) as file:
-                yield from (os.pread(file.fileno(), blob.length, blob.offset) for blob in neighbours)
+            file = os.open(location.path, os.O_RDONLY)
+            try:
+                for blob in neighbours:
+                    yield os.pread(file, blob.length, blob.offset)
+            finally:
+                os.close(file)
 
 
 def refuse_broken_link(path: str) -> None:

@@ -36,7 +36,11 @@ class BoxSet:
 
     def feature(self, *roles: str) -> str | None:
         """The list with the first of these roles that any has."""
-        return next((name for role in roles for name, own in self.lists.items() if own == role), None)
+        return next(filter(None, map(self._by_role.get, roles)), None)
+
+    @functools.cached_property
+    def _by_role(self) -> dict[str, str]:
+        return {role: name for name, role in reversed(list(self.lists.items()))}
 
     @functools.cached_property
     def label(self) -> str | None:
