@@ -2,20 +2,30 @@
 
 import abc
 import contextlib
+import functools
 import logging
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.options.pipeline_options import PipelineOptions, TypeOptions
 from apache_beam.runners.runner import PipelineRunner
 
 from ..core.errors import JobError
 from .failures import explain
 from .flags import checked_flags
 
+T = TypeVar("T", bound=PipelineOptions)
 Build = Callable[[beam.Pipeline], object]
+
+
+class _Options(PipelineOptions):
+    """Beam asks for a view hundreds of times while a graph is built, and each one parses all the flags again."""
+
+    @functools.lru_cache(maxsize=64)  # noqa: B019
+    def view_as(self, cls: type[T]) -> T:
+        return super().view_as(cls)
 
 
 class Runner(abc.ABC):
@@ -24,7 +34,7 @@ class Runner(abc.ABC):
 
     def __init__(self, flags: Sequence[str]) -> None:
         self.flags = checked_flags(flags)
-        self.options = PipelineOptions(self.flags)
+        self.options: PipelineOptions = _Options(self.flags)
         if self.was_given("--streaming"):
             raise JobError("augbeam runs batch jobs only. Leave out --streaming.")
         for flag in ("--dry_run", "--template_location"):
@@ -48,6 +58,7 @@ class Runner(abc.ABC):
 
 def run_on(runner: PipelineRunner, options: PipelineOptions, build: Build) -> None:
     """Build the graph, and run it on a runner that returns when it is done."""
+    options.view_as(TypeOptions).disable_beartype = True  # it is slow, and our few type hints do not need it
     with quiet("apache_beam"):
         pipeline = beam.Pipeline(runner, options)
         try:

@@ -21,6 +21,7 @@ _OPTIONAL = frozenset(
         "dill",
         "google.api_core",
         "pandas",
+        "pyarrow.parquet",
     }
 )
 # Beam needs these to exist, so they load on first use.
