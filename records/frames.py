@@ -49,8 +49,6 @@ def to_frames(parsed: ParsedRecord, origin: Origin, data: bytes = b"") -> Iterat
         elif origin.blob and picture.size >= LARGE_BYTES and (found := _find(values[0], data, at)) >= 0:
             blob, at = origin.blob, found + picture.size
             picture.blob = Blob(blob.location, blob.offset + found, picture.size, checksum(values[0]))
-        if "sha256" in stored.derived.values():
-            picture.keep_sha256()
         sets = zip(layout.box_sets, stored.boxes, strict=True)
         objects = tuple(take_objects(extras, one, boxes, image.height, image.width) for one, boxes in sets)
         layers = [(name, one) for name in layout.layers for one in _each(extras.pop(name, []))]
@@ -90,6 +88,14 @@ def to_features(frame: Frame, keep_raw: bool = True) -> FrameFeatures:
     layout = _extended(layout, tuple(box_sets), _MORE_LAYERS in layer_names, bool(frame.name))
     image = picture.info._replace(format=raw) if raw else picture.info
     return FrameFeatures(features, frame.context, layout, image, tuple(boxes), form.derived)
+
+
+def with_hashes(clip: Clip) -> Clip:
+    """Where its record will state each image's SHA-256, compute that now, while the bytes are in memory."""
+    for frame in clip.frames:
+        if frame.picture.is_encoded and "sha256" in (frame.form or standard_form()).derived.values():
+            _ = frame.picture.sha256
+    return clip
 
 
 def stays_raw(clip: Clip) -> bool:

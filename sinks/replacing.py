@@ -10,6 +10,7 @@ import itertools
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -70,7 +71,8 @@ def moves(target: Target) -> Iterator[Task]:
     if journal := _read_journal(target):
         if journal.old:
             _write_journal(target, journal._replace(old=[]))
-        yield from (partial(_move, target, names) for names in _shared_out(journal.new))
+        left = _after_moving_folders(target, journal.new) if target.folder.is_local else journal.new
+        yield from (partial(_move, target, names) for names in _shared_out(left))
 
 
 def clean_ups(target: Target, other_work: Iterable[Location] = ()) -> Iterator[Task]:
@@ -133,6 +135,18 @@ def _move(target: Target, names: Sequence[str]) -> None:
             raise _another_job(folder) from None
     for index in filter(is_index, names):
         _move(target, [entry.file for entry in read_index(folder / index)])
+
+
+def _after_moving_folders(target: Target, names: Sequence[str]) -> Sequence[str]:
+    """On a disk, one rename moves all of a split's images, where their folder is new. Gives the names that are left."""
+    folder, indexes = target.folder, list(filter(is_index, names))
+    with contextlib.suppress(OSError):  # a folder has other files, or an earlier try moved some
+        folder.move([(target.staging / index, folder / index) for index in indexes])
+        homes = Counter(entry.file.rpartition("/")[0] for index in indexes for entry in read_index(folder / index))
+        if all(sum(1 for _ in os.scandir((target.staging / home).path)) == count for home, count in homes.items()):
+            folder.move([(target.staging / home, folder / home) for home in homes])
+            return list(itertools.filterfalse(is_index, names))
+    return names
 
 
 def _shared_out(names: Sequence[str]) -> list[list[str]]:

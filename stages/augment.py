@@ -15,6 +15,7 @@ from ..core.model import Clip, Frame, LostBox, Origin, Original, edited
 from ..core.settings.resize import ResizeSettings
 from ..core.settings.split import training_split
 from ..records.features import TILE_OFFSET
+from ..records.frames import with_hashes
 from .frame_store import classes_of, load, with_images
 from .prepare.balance import BALANCE, balanced_copies
 from .prepare.views import View, source_of, with_source
@@ -84,6 +85,7 @@ class Augmenter:
     repeat_factors: Mapping[str, float] = field(default_factory=dict)  # by class
     may_reject: bool = False  # if not, an image that a step refuses stops the job at once
     device: "Device | None" = None
+    may_become_records: bool = True
 
     @classmethod
     def of(cls, settings: AugmentSettings, jpeg_quality: int) -> "Augmenter":
@@ -115,7 +117,8 @@ class Augmenter:
 
     def __call__(self, clips: Sequence[Clip], ledger: Ledger) -> Iterator[Clip]:
         copies = self._all_copies(clips, ledger)
-        return self.device.render(copies, self.jpeg_quality) if self.device else copies
+        made = self.device.render(copies, self.jpeg_quality) if self.device else copies
+        return map(with_hashes, made) if self.may_become_records else made
 
     def _all_copies(self, clips: Sequence[Clip], ledger: Ledger) -> Iterator[Clip]:
         decodes = _Decodes(min(max(self.overlap, 1), _MOST_DECODES))
@@ -187,7 +190,6 @@ class Augmenter:
             frame.picture.check()
             return edited(frame, layers=tuple(_twin(one.encoded(self.jpeg_quality)) for one in frame.layers))
         picture, *layers = (_twin(one.encoded(self.jpeg_quality)) for one in pictures)
-        picture.keep_sha256(like=like)
         if self.check_images:
             picture.check()
         return edited(frame, picture=picture, layers=tuple(layers))

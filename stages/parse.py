@@ -27,8 +27,12 @@ def parse(
     ledger: Ledger,
     check_pixels: bool,
     keep: Callable[[bytes], Blob] | None = None,
+    signs: bool = True,
 ) -> Iterator[Clip]:
-    """`check_pixels` also decodes every image. `keep` saves a bad record that is in no file."""
+    """`check_pixels` also decodes every image, and with `signs` takes its signature from that decode.
+
+    `keep` saves a bad record that is in no file.
+    """
     records = decode(item.data for item in items if isinstance(item, StoredRecord))
     for item in items:
         clip = _parsed(item, next(records), ledger, keep) if isinstance(item, StoredRecord) else item
@@ -36,7 +40,7 @@ def parse(
             continue
         try:
             if check_pixels:
-                _check_pixels(clip)
+                _check_pixels(clip, signs)
         except BadRecord as fault:
             origin = _kept(item, keep) if isinstance(item, StoredRecord) else clip.origin
             about = _about(clip.frames[0].name, as_features(clip.frames[0])) if len(clip.frames) == 1 else {}
@@ -93,10 +97,10 @@ def _about(name: str | None, features: dict[str, Any]) -> dict[str, Any]:
     return {"name": name, "extras": short}
 
 
-def _check_pixels(clip: Clip) -> None:
+def _check_pixels(clip: Clip, signs: bool) -> None:
     for frame in clip.frames:
-        if not frame.picture.is_checked and frame.picture.is_encoded:
-            signature_of(frame.picture)  # from the decode that checking takes anyway, in case a Split follows
+        if signs and not frame.picture.is_checked and frame.picture.is_encoded:
+            signature_of(frame.picture)
         for picture in (frame.picture, *frame.layers):
             picture.check()
         for mask in (mask for objects in frame.objects for mask in objects.masks or ()):

@@ -122,6 +122,7 @@ def _in_place(augmenter: Augmenter, stage: Stage) -> Augmenter:
         check_images=any(settings.check_images for settings in inputs),
         resize=shapes[-1] if shapes and isinstance(shapes[-1], ResizeSettings) else None,
         may_reject=any(settings.max_rejects != 0 for settings in inputs),
+        may_become_records=stage.all(Input)[0].may_become_records,
     )
 
 

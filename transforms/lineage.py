@@ -36,6 +36,9 @@ class Input:
     progress: Progress = Progress()
     is_checked_later: bool = False  # whether a Write is sure to follow, and to judge the bad records
     is_sample: bool = False  # then what only the whole input can show, such as an empty split, is not judged
+    # A job knows what follows, and so can spare what is otherwise worked out in case it is needed.
+    may_be_split: bool = True
+    may_become_records: bool = True
 
 
 class Decoded:

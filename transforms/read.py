@@ -20,6 +20,7 @@ from ..core.settings.window import WindowSettings
 from ..core.storage.locate import locate, new_work_folder
 from ..core.storage.location import Blob, Location, fetch, spooling
 from ..records.example import DECODE_BYTES, share_of_a_batch
+from ..records.frames import with_hashes
 from ..records.parser import Parser
 from ..sources.base import Part, StoredRecord
 from ..sources.discover import find_source
@@ -116,7 +117,8 @@ class Decode(beam.PTransform[Any, Any]):
         settings = [one.settings for one in stage.all(Input)]
         label_map = read_label_map(locate(self._settings.label_map)) if self._settings.label_map else None
         checks = any(own.check_images for own in settings) if self._check_pixels is None else self._check_pixels
-        dofn = _Decode(stage.work, Parser(self._settings.layout, label_map, bool(self._settings.clip_boxes)), checks)
+        parser, first = Parser(self._settings.layout, label_map, bool(self._settings.clip_boxes)), stage.all(Input)[0]
+        dofn = _Decode(stage.work, parser, checks, first.may_be_split, first.may_become_records)
         if not elements.windowing.is_default():
             elements |= "OneWindow" >> beam.WindowInto(GlobalWindows())
         clips = stage.apply("Parse", elements, dofn, gives=Clip)
@@ -125,7 +127,7 @@ class Decode(beam.PTransform[Any, Any]):
             check_rejects(ledger, min(settings, key=lambda own: own.rejects_allowed(ledger.records_read)))
             return Ledger()
 
-        if not stage.all(Input)[0].is_checked_later:  # no Write need follow, and bad records must not vanish
+        if not first.is_checked_later:  # no Write need follow, and bad records must not vanish
             stage.ledgers.append(elements.pipeline | "NoRecords" >> beam.Create([Ledger()], reshuffle=False))
             stage.ledgers.append(stage.total("Read") | "CheckRejects" >> beam.Map(check))
         return sampled(stage.finish(clips), self._window)
@@ -203,9 +205,9 @@ class _ReadParts(Counting):
 class _Decode(Counting):
     """tfx-bsl decodes several records in one call far faster than each alone."""
 
-    def __init__(self, work: Location, parser: Parser, check_pixels: bool) -> None:
+    def __init__(self, work: Location, parser: Parser, check_pixels: bool, signs: bool, hashes: bool) -> None:
         super().__init__(work)
-        self._parser, self._check_pixels = parser, check_pixels
+        self._parser, self._check_pixels, self._signs, self._hashes = parser, check_pixels, signs, hashes
 
     def start_bundle(self) -> None:
         super().start_bundle()
@@ -225,7 +227,8 @@ class _Decode(Counting):
 
     def _flush(self) -> Iterator[Clip]:
         batch, self._batch, self._size = self._batch, [], 0
-        return parse(batch, self.ledger, self._check_pixels, self.add)
+        clips = parse(batch, self.ledger, self._check_pixels, self.add, self._signs)
+        return map(with_hashes, clips) if self._hashes else clips
 
 
 class _Keep(Counting):

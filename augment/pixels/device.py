@@ -109,7 +109,6 @@ class Device:
             data = JpegEncoder(image.contiguous()).to_tensor(quality=jpeg_quality)
             made = Picture.from_bytes(data.cpu().numpy().tobytes())
             made.is_checked = True
-            made.keep_sha256(like=picture.source)
             yield made
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ...core.images.codec import MAX_SIDE
-from ...core.images.picture import Pixels
+from ...core.images.picture import Pixels, with_whole_rows
 from ..geometry import Floats
 from . import lut
 from .lut import Table
@@ -61,8 +61,7 @@ def warp(
     `cpu` is for tests, which compare the code for several processors.
     """
     kernel = _compile(cpu)
-    if pixels.strides[1:] != (3, 1) or pixels.strides[0] < 3 * pixels.shape[1]:
-        pixels = np.ascontiguousarray(pixels)
+    pixels = with_whole_rows(pixels)
     is_fused = table is not None and kernel.applies_tables and table.shape[1] == 1
     levels = np.ascontiguousarray(table if is_fused else lut.LEVELS)
     colour = -1 if fill is None else int.from_bytes(bytes(min(max(round(v), 0), 255) for v in fill), "little")

@@ -96,7 +96,7 @@ def decode(data: bytes) -> "NDArray[Any]":
 
 def check_decodes(data: bytes) -> None:
     info = probe(data)
-    if info.format != "jpeg" or decode_plain_jpeg(data, info.channels, 1, 1) is None:  # any size reads all the data
+    if info.format != "jpeg" or decode_plain_jpeg(data, 1, 1, 1) is None:  # even tiny and grey, it reads all the data
         decode(data)
 
 

@@ -130,11 +130,6 @@ class Picture:
     def sha256(self) -> str:
         return hashlib.sha256(self.data).hexdigest()
 
-    def keep_sha256(self, like: "Picture | None" = None) -> None:
-        """Compute the hash now, while the bytes are in memory. With `like`, only if that picture's was computed."""
-        if self.is_encoded and (like is None or "sha256" in vars(like)):
-            _ = self.sha256
-
     def stored_at(self, blob: Blob | None) -> Self:
         """A copy without decoded pixels, whose bytes are stored at `blob`."""
         picture = object.__new__(type(self))
@@ -202,7 +197,7 @@ class Picture:
             import simplejpeg
 
             space, sampling = ("GRAY", "Gray") if self.channels == 1 else ("RGB", "420")
-            return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(self.pixels), jpeg_quality, space, sampling))
+            return bytes(simplejpeg.encode_jpeg(with_whole_rows(self.pixels), jpeg_quality, space, sampling))
         return encode_png(self.pixels, self._palette)
 
     def encoded(self, jpeg_quality: int) -> "Picture":
@@ -222,6 +217,13 @@ class Picture:
     @property
     def _becomes_jpeg(self) -> bool:
         return self.lossy and self.channels in (1, 3)
+
+
+def with_whole_rows(pixels: Pixels) -> Pixels:
+    """Copied, unless each row is contiguous and lies after the last, as in a crop."""
+    row, *within = pixels.strides
+    has_whole_rows = within == [pixels.shape[2] * pixels.itemsize, pixels.itemsize] and row >= pixels[0].nbytes
+    return pixels if has_whole_rows else np.ascontiguousarray(pixels)
 
 
 def _turned(pixels: Pixels, orientation: int) -> Pixels:

@@ -77,6 +77,10 @@ class Location(abc.ABC):
         with self.create() as file:
             file.write(data)
 
+    def write_in_place(self, data: bytes) -> None:
+        """Quicker than `write`, for a file that nothing reads yet. Writers with the same bytes may overlap."""
+        self.write(data)
+
     @abc.abstractmethod
     def open(self) -> BinaryIO:
         """The file's bytes as they are stored, seekable, for reading mostly in order."""
@@ -144,19 +148,24 @@ class LocalFile(Location):
     def create(self, durable: bool = False) -> Iterator[BinaryIO]:
         partial = self.parent / f".{uuid.uuid4().hex}.partial"
         try:
-            raw = partial._in_its_folder(lambda path: io.FileIO(path, "w"))
-            with (_SteadyWriter if durable else io.BufferedWriter)(raw, _WRITE_BYTES) as file:
-                yield file
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            os.replace(partial.path, self.path)
-        except BaseException as error:
-            if isinstance(error, OSError) and error.errno and error.filename in (None, partial.path):
-                error.filename = self.path
+            with _naming(self.path, partial.path):
+                raw = partial._in_its_folder(lambda path: io.FileIO(path, "w"))
+                with (_SteadyWriter if durable else io.BufferedWriter)(raw, _WRITE_BYTES) as file:
+                    yield file
+                    if durable:
+                        file.flush()
+                        os.fsync(file.fileno())
+                os.replace(partial.path, self.path)
+        except BaseException:
             with contextlib.suppress(OSError):
                 os.remove(partial.path)
             raise
+
+    def write_in_place(self, data: bytes) -> None:
+        with _naming(self.path), open(self._in_its_folder(_open_to_write), "wb", io.DEFAULT_BUFFER_SIZE) as file:
+            file.write(data)
+            if os.fstat(file.fileno()).st_size > len(data):
+                file.truncate()
 
     def info(self) -> FileInfo | None:
         try:
@@ -178,7 +187,7 @@ class LocalFile(Location):
                     found.append(info)
                 elif "/." not in location.path[len(self.path) :]:
                     refuse_broken_link(location.path)
-        return sorted(found)
+        return sorted(found, key=lambda info: info.location.path)
 
     def scan(self) -> Iterator[FileInfo]:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.path) as entries:
@@ -230,6 +239,21 @@ class LocalFile(Location):
                     yield os.pread(file, blob.length, blob.offset)
             finally:
                 os.close(file)
+
+
+def _open_to_write(path: str) -> int:
+    return os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
+
+
+@contextlib.contextmanager
+def _naming(path: str, temporary: str | None = None) -> Iterator[None]:
+    """A failed write, as on a full disk, does not say which file it was."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename in (None, temporary):
+            error.filename = path
+        raise
 
 
 def refuse_broken_link(path: str) -> None:

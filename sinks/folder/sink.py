@@ -201,6 +201,6 @@ def _without(objects: Objects, dropped: dict[int, str], ledger: Ledger) -> Objec
 def _write_all(files: Sequence[tuple[Location, bytes]]) -> None:
     if files[0][0].is_local:
         for location, data in files:
-            location.write(data)
+            location.write_in_place(data)
     else:
         in_parallel(lambda file: file[0].write(file[1]), files)

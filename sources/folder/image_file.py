@@ -54,7 +54,6 @@ class FolderImage(NamedTuple):
             info.width,
         )
         picture = Picture.from_bytes(data, not (is_stored_size and self.annotation.shapes), info)
-        picture.keep_sha256()
         if len(data) >= LARGE_BYTES and not self.is_embedded:
             picture.blob = Blob(self.file.location, 0, len(data), checksum(data))
         return self.frame_of(picture, origin)
