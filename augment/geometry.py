@@ -63,7 +63,7 @@ _TO_INDEX, _FROM_INDEX = shift(-0.5, -0.5), shift(0.5, 0.5)
 
 def to_opencv(matrix: Floats) -> Floats:
     """OpenCV puts the first pixel's centre at 0."""
-    return _TO_INDEX.dot(matrix).dot(_FROM_INDEX)
+    return _TO_INDEX @ matrix @ _FROM_INDEX
 
 
 def from_opencv(matrix: Floats) -> Floats:

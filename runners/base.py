@@ -24,7 +24,7 @@ class _Options(PipelineOptions):
     """Beam asks for a view hundreds of times while a graph is built, and each one parses all the flags again."""
 
     @functools.lru_cache(maxsize=64)  # noqa: B019
-    def view_as(self, cls: type[T]) -> T:
+    def view_as(self, cls: type[T]) -> T:  # type: ignore[override]
         return super().view_as(cls)
 
 

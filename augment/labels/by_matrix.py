@@ -43,9 +43,10 @@ class ByMatrix:
     def boxes(self, boxes: Floats, ellipse: bool) -> list[Visible | None]:
         # The ellipse keeps a box from growing when it is turned. If nothing turns, the box itself is exact.
         ellipse = ellipse and not all(geometry.keeps_axes(warp.matrix) for warp in self._warps)
-        return [self._box(*box, ellipse) for box in boxes.tolist()]
+        return [self._box(box, ellipse) for box in boxes.tolist()]
 
-    def _box(self, left: float, top: float, right: float, bottom: float, ellipse: bool) -> Visible | None:
+    def _box(self, box: Sequence[float], ellipse: bool) -> Visible | None:
+        left, top, right, bottom = box
         (a, b, c), (d, e, f), (g, h, i) = self._rows
         x, y, across, down = (left + right) / 2, (top + bottom) / 2, (right - left) / 2, (bottom - top) / 2
         cutting = [
