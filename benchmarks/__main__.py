@@ -3,7 +3,7 @@
 import argparse
 import importlib
 
-SUITES = ("peers", "jobs", "growth", "tfdata")
+SUITES = ("peers", "jobs", "features", "growth", "tfdata")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("suite", nargs="?", choices=SUITES, help="default: all")

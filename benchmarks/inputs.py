@@ -5,6 +5,7 @@ import gzip
 import io
 import itertools
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,16 +40,15 @@ class Input:
     frames_a_key: int = PAN
     as_sequences: bool = False  # one SequenceExample for each key
     gzip: bool = False
+    is_varied: bool = False  # each key shows a scene of its own, as a split needs. Such input takes longer to make
 
     def write(self, folder: Path) -> Path:
         folder.mkdir(parents=True)
         opener = functools.partial(gzip.open, compresslevel=1) if self.gzip else open
         files = [opener(folder / f"{number}.tfrecord", "wb") for number in range(self.files)]
-        pan = [self._features(step) for step in range(min(PAN, self.frames))]
+        frames = self._frames()
         for key, numbers in itertools.groupby(range(self.frames), lambda number: number // self.frames_a_key):
-            steps = (
-                pan[number % PAN] | {"image/filename": [f"drive{key}_{number}.jpg".encode()]} for number in numbers
-            )
+            steps = (next(frames) | {"image/filename": [f"drive{key}_{number}.jpg".encode()]} for number in numbers)
             records = [_sequence(list(steps))] if self.as_sequences else map(Record, steps)
             files[key % self.files].writelines(with_framing(encode(record)) for record in records)
         for file in files:
@@ -57,9 +57,8 @@ class Input:
 
     def write_coco(self, folder: Path) -> Path:
         folder.mkdir(parents=True)
-        pan, images, objects = [self._features(step) for step in range(min(PAN, self.frames))], [], []
-        for number in range(self.frames):
-            features = pan[number % PAN]
+        images, objects = [], []
+        for number, features in enumerate(self._frames()):
             (folder / f"{number}.jpg").write_bytes(features["image/encoded"][0])
             images.append({"id": number, "file_name": f"{number}.jpg", "width": self.width, "height": self.height})
             corners = np.array([features[f"image/object/bbox/{name}"] for name in CORNERS]).T
@@ -70,11 +69,15 @@ class Input:
         (folder / "labels.json").write_text(json.dumps(labels))
         return folder
 
-    def _features(self, step: int) -> Features:
-        random = np.random.default_rng(step)
+    def _frames(self) -> Iterator[Features]:
+        made = map(self._features, range(self.frames if self.is_varied else PAN))
+        return made if self.is_varied else itertools.islice(itertools.cycle(made), self.frames)
+
+    def _features(self, number: int) -> Features:
+        random, (scene, step) = np.random.default_rng(number), divmod(number, PAN)
         low = random.uniform(0, 0.7, (2, self.boxes))
         corners = np.vstack([low, low + random.uniform(0.05, 0.3, low.shape)])
-        view = _mosaic(self.width + 3 * PAN, self.height + PAN)[step:, 3 * step :][: self.height, : self.width]
+        view = _mosaic(self.width + 3 * PAN, self.height + PAN, scene)[step:, 3 * step :][: self.height, : self.width]
         features: Features = {
             "image/encoded": [view.tobytes() if self.encoding == "raw" else _saved(view, self.encoding)],
             "image/height": ints([self.height]),
@@ -88,12 +91,17 @@ class Input:
         return features
 
 
-@functools.cache
-def _mosaic(width: int, height: int) -> np.ndarray:
+@functools.lru_cache(maxsize=1)
+def _mosaic(width: int, height: int, scene: int) -> np.ndarray:
     """Photographs at their own resolution, so that JPEG costs what it really does."""
-    photos = [skimage.data.coffee()[:300], skimage.data.astronaut()[:300], skimage.data.chelsea()]
-    rows = (np.roll(np.hstack(photos * (width // 1500 + 1)), 400 * row, axis=1) for row in range(height // 300 + 1))
-    return np.vstack(list(rows))[:height, :width]
+    strip, rows = np.hstack(_photos() * (width // 1500 + 1)), height // 300 + 1
+    shifts = np.random.default_rng(scene).integers(0, 1500, (rows, 2)) if scene else [(0, 400 * n) for n in range(rows)]
+    return np.vstack([np.roll(strip, shift, axis=(0, 1)) for shift in shifts])[:height, :width]
+
+
+@functools.cache
+def _photos() -> list[np.ndarray]:
+    return [skimage.data.coffee()[:300], skimage.data.astronaut()[:300], skimage.data.chelsea()]
 
 
 def _saved(pixels: np.ndarray, encoding: str) -> bytes:

@@ -27,6 +27,8 @@ class Tally:
 
     def merge(self, other: Self) -> Self:
         for name, theirs in vars(other).items():
+            if not theirs:
+                continue
             if isinstance(ours := getattr(self, name), Tally):
                 ours.merge(theirs)
             elif isinstance(ours, Counter):

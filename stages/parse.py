@@ -18,12 +18,14 @@ from ..sources.base import StoredRecord
 from .input_facts import InputFacts
 from .windows.keys import as_features
 
+Item = StoredRecord | Clip  # what a source gives
+
 UNKNOWN_INPUT_BYTES = 1 << 32  # records that come without a place are spread over so many, by their checksum
 _LONGEST_KEY = 1000  # bytes
 
 
 def parse(
-    items: Sequence[StoredRecord | Clip],
+    items: Sequence[Item],
     ledger: Ledger,
     check_pixels: bool,
     keep: Callable[[bytes], Blob] | None = None,
@@ -33,30 +35,48 @@ def parse(
 
     `keep` saves a bad record that is in no file.
     """
+    for item, record in decoded(items):
+        if clip := checked_clip(item, record, ledger, check_pixels, keep, signs):
+            yield clip
+
+
+def decoded(items: Sequence[Item]) -> Iterator[tuple[Item, Record | BadRecord | None]]:
+    """Each with its record, unless it is a clip already."""
     records = decode(item.data for item in items if isinstance(item, StoredRecord))
-    for item in items:
-        clip = _parsed(item, next(records), ledger, keep) if isinstance(item, StoredRecord) else item
-        if clip is None:
-            continue
-        try:
-            if check_pixels:
-                _check_pixels(clip, signs)
-        except BadRecord as fault:
-            origin = _kept(item, keep) if isinstance(item, StoredRecord) else clip.origin
-            about = _about(clip.frames[0].name, as_features(clip.frames[0])) if len(clip.frames) == 1 else {}
-            ledger.unreadable(origin, fault, len(clip.frames), sum(frame.box_count for frame in clip.frames), **about)
-            continue
-        ledger.read(len(clip.frames), (name for frame in clip.frames for name in frame.classes()))
-        frames = tuple(_without_empty_boxes(frame, ledger) for frame in clip.frames)
-        for frame in frames:
-            ledger.of(InputFacts).count_frame(frame)
-            ledger.of(BoxSizeCounts).count(frame, is_written=False)
-        yield edited(clip, frames=frames, split=clip.split or frames[0].split)
+    return ((item, next(records) if isinstance(item, StoredRecord) else None) for item in items)
 
 
-def as_items(element: Any, parser: Parser) -> list[StoredRecord | Clip]:
+def checked_clip(
+    item: Item,
+    record: Record | BadRecord | None,
+    ledger: Ledger,
+    check_pixels: bool,
+    keep: Callable[[bytes], Blob] | None = None,
+    signs: bool = True,
+) -> Clip | None:
+    """As `parse`, for one of the pairs that `decoded` gives. None if it is set aside."""
+    clip = item if isinstance(item, Clip) else record and _parsed(item, record, ledger, keep)
+    if not clip:
+        return None
+    try:
+        if check_pixels:
+            _check_pixels(clip, signs)
+    except BadRecord as fault:
+        origin = _kept(item, keep) if isinstance(item, StoredRecord) else clip.origin
+        about = _about(clip.frames[0].name, as_features(clip.frames[0])) if len(clip.frames) == 1 else {}
+        ledger.unreadable(origin, fault, len(clip.frames), sum(frame.box_count for frame in clip.frames), **about)
+        return None
+    ledger.read(len(clip.frames), [name for frame in clip.frames for name in frame.classes()])
+    frames = tuple(_without_empty_boxes(frame, ledger) for frame in clip.frames)
+    for frame in frames:
+        ledger.of(InputFacts).count_frame(frame)
+        ledger.of(BoxSizeCounts).count(frame, is_written=False)
+    return edited(clip, frames=frames, split=clip.split or frames[0].split)
+
+
+def as_items(element: Any, parser: Parser) -> list[Item]:
     """What a reader that is not augbeam's gave: a serialized record, or a RecordBatch from tfx-bsl."""
-    if isinstance(element, StoredRecord | Clip):
+    if isinstance(element, Item):
         return [element]
     if isinstance(element, bytes):
         origin = Origin(f"the record with the checksum {(crc := checksum(element)):08x}", place=crc)

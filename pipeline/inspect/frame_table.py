@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 from ...core.copies.search import find_copies
@@ -49,8 +50,8 @@ def _row(clip: Clip, frame: Frame, keys: dict[int, tuple[str, str]]) -> tuple[in
             keys.setdefault(key, (slot.key, name))
     ids = [text for feature in _IDS for text in texts(frame.extras.get(feature, [])) if text]
     if len(clip.frames) == 1 and (frame.picture.is_encoded or frame.form):  # not a video's, which would cost a decode
-        data = frame.picture.data if frame.picture.is_encoded else frame.picture.pixels.tobytes()
-        image = checksum(data) << 32 | zlib.crc32(data)  # two different polynomials, and far faster than a digest
+        data = frame.picture.data
+        image = checksum(data) << 32 | isal_zlib.crc32(data)  # two different polynomials, and far faster than a digest
     _, record, offset, *_ = frame.origin
     shape = zlib.crc32(repr(frame.image[:5]).encode())
     where = record, _NONE if offset is None else offset

@@ -12,16 +12,16 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import Any
 
-from ...core.errors import AugbeamError, BadRecord
+from ...core.errors import AugbeamError
 from ...core.ledger import Ledger
-from ...core.process import usable_cores
+from ...core.process import keep_freed_memory, usable_cores
 from ...core.progress import Phase
 from ...core.storage.location import LocalFile
-from ...records.example import Record, decode
+from ...records.example import Record
 from ...records.frames import to_features
-from ...sources.base import Part, Source, StoredRecord, part_bytes
+from ...sources.base import Part, Source, part_bytes
 from ...stages.input_facts import InputFacts
-from ...stages.parse import parse
+from ...stages.parse import checked_clip, decoded
 from ..progress_bar import watching
 from .frame_table import rows_of
 from .problems import look_at
@@ -48,14 +48,14 @@ def survey(source: Source, shows_progress: bool) -> Tally:
 
 
 def _survey_part(part: Part) -> Tally:
+    keep_freed_memory()
     tally, ledger = Tally(), Ledger()
     items, files = part.read(ledger), set[str]()
     while batch := list(itertools.islice(items, _AT_ONCE)):
-        stored = decode(item.data for item in batch if isinstance(item, StoredRecord))
-        tally.count_features(one for one in stored if not isinstance(one, BadRecord))  # parsing would change them
-        clips = []
-        for item in batch:
-            for clip in parse([item], own := Ledger(), check_pixels=True):
+        pairs, clips = list(decoded(batch)), []
+        tally.count_features(record for _, record in pairs if isinstance(record, Record))  # parsing changes them
+        for item, record in pairs:
+            if clip := checked_clip(item, record, own := Ledger(), check_pixels=True):
                 empty_boxes = [name for _, name in own.boxes.dropped.elements()]
                 look_at(clip, empty_boxes, sorted(own.of(InputFacts).unmovable), tally)
                 clips.append(clip)
