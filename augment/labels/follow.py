@@ -36,13 +36,13 @@ class Change(NamedTuple):
 
 class Follower:
     def __init__(self, motion: Motion, ellipse: bool = False, pairs: Pairs | None = ()) -> None:
-        self._motion, self._ellipse, self._pairs = motion, ellipse, pairs
+        self.motion, self._ellipse, self._pairs = motion, ellipse, pairs
         self._warps = [stage for stage in motion.stages if isinstance(stage, Warp)]
         is_linear = len(self._warps) == len(motion.stages)
         self.path = ByMatrix(motion.width, motion.height, self._warps) if is_linear else ByPixelMap(motion)
 
     def follow(self, objects: Objects) -> tuple[Objects, Change]:
-        motion = self._motion
+        motion = self.motion
         kept, dropped, boxes, area_scale, visibility, masks = [], {}, [], [], [], list[Mask]()
         # Encoded masks stay as they are unless something has moved. Arrays always come out at the picture's size.
         moves_masks = bool(objects.masks) and (bool(motion.stages) or isinstance((objects.masks or [])[0], np.ndarray))
@@ -77,11 +77,11 @@ class Follower:
         return moved, Change(np.array(kept, np.intp), dropped, scales, order)
 
     def _reason_to_drop(self, visible: Visible | None) -> str | None:
-        if self._motion.blanked:
+        if self.motion.blanked:
             return BLANKED
         if visible is None or visible.visibility < 1e-9:
             return OUT_OF_FRAME
-        if visible.visibility < self._motion.min_visibility - 1e-6:
+        if visible.visibility < self.motion.min_visibility - 1e-6:
             return TOO_LITTLE_VISIBLE
         left, top, right, bottom = visible.box
         if visible.visibility < 0.5 and min(right - left, bottom - top, visible.area / 2) < _THINNEST_REMNANT:
@@ -92,7 +92,7 @@ class Follower:
         self, mask: Mask, box: Sequence[float], by_box: Visible | None, box_area: float
     ) -> tuple[Mask, Visible | None, float]:
         """The new mask, what is left of its object, and the area that the object had."""
-        moved = move_mask(mask, self.path, self._motion)
+        moved = move_mask(mask, self.path, self.motion)
         if moved.old_box is None:  # an empty mask says nothing about its object
             return moved.mask, by_box, box_area
         visible = moved.visible
@@ -103,14 +103,14 @@ class Follower:
     def _keypoints(self, objects: Objects) -> tuple[Any, NDArray[np.intp] | None, dict[str, NDArray[Any]]]:
         """The points, their order after a mirroring, and the objects' columns to match."""
         columns, order = dict(objects.columns), None
-        if objects.keypoints is None or not self._motion.stages or not objects.keypoints.size:
+        if objects.keypoints is None or not self.motion.stages or not objects.keypoints.size:
             return objects.keypoints, order, columns
         stored, shape = objects.keypoints, objects.keypoints.shape[:2]
         has_flags = VISIBILITY in columns and np.asarray(columns[VISIBILITY]).dtype != object
         is_unlabelled = np.reshape(columns[VISIBILITY], shape) == 0 if has_flags else np.zeros(shape, bool)
         given = stored.copy()
         given[is_unlabelled | ~(np.abs(given - 0.5) <= 0.5001).all(axis=2)] = np.nan
-        points = np.clip(self.path.points(given) / self._motion.size, 0, 1)
+        points = np.clip(self.path.points(given) / self.motion.size, 0, 1)
         is_labelled = ~np.isnan(points[..., 0])
         if has_flags:  # the flag says that a point is unlabelled, so its coordinates stay numbers
             points = np.where(is_labelled[..., None], points, np.where(is_unlabelled[..., None], stored, 0))

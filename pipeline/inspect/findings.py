@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from ...core.errors import AugbeamError
-from ...core.label_map import read_label_map
 from ...core.ledger import IN_BAD_RECORDS, Ledger
 from ...core.settings.input import InputSettings
 from ...core.storage.locate import locate
 from ...records.layout.box_set import OUTSIDE
 from ...sources.base import FileSource, name_from
 from ...sources.discover import find_source, find_with_guesses
+from ...sources.nearby_label_map import maps_beside
 from ...stages import checks
 from ...stages.input_facts import InputFacts
 from ..progress_bar import saying_if_slow
@@ -50,14 +49,11 @@ def inspect(settings: InputSettings, progress: bool = True) -> dict[str, Any]:
 
 def _unread_label_map(source: FileSource, tally: Tally) -> str | None:
     """The one that lies among the records, if it agrees with their ids and names."""
-    names = [name for name in source.notes.get("files that are not read", ()) if name.endswith(".pbtxt")]
-    if source.kind != "records" or source.label_map or len(names) != 1:
+    if source.kind != "records" or source.label_map or not tally.classes:
         return None
-    try:
-        label_map = read_label_map(file := locate(source.root) / names[0])
-    except AugbeamError:
-        return None
-    return file.path if tally.classes and all(label_map.id_of(text) == id for id, text in tally.classes) else None
+    maps = maps_beside(source.files, locate(source.root) if source.root else None)
+    agrees = len(maps) == 1 and all(maps[0][1].id_of(text) == id for id, text in tally.classes)
+    return maps[0][0].location.path if agrees else None
 
 
 def _remedies(source: FileSource, settings: InputSettings, ledger: Ledger) -> Iterator[tuple[str, Any, str]]:

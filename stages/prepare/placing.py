@@ -1,5 +1,6 @@
 """Puts a frame's picture at a place in a new one, with its labels. Tiles and resizing both do this."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,8 +31,10 @@ def warp_of(placing: Placing, width: int, height: int) -> Warp:
     return Warp(matrix, placing.outer_width, placing.outer_height)
 
 
-def motion_of(placing: Placing, picture: Picture) -> Motion:
-    return Motion(picture.width, picture.height, [warp_of(placing, picture.width, picture.height)])
+@functools.lru_cache(maxsize=1024)
+def _follower(placing: Placing, width: int, height: int) -> Follower:
+    """Most pictures of a job have one size, and so the same placings."""
+    return Follower(Motion(width, height, [warp_of(placing, width, height)]))
 
 
 def placed_boxes(objects: Objects, placing: Placing) -> NDArray[np.float64]:
@@ -41,16 +44,20 @@ def placed_boxes(objects: Objects, placing: Placing) -> NDArray[np.float64]:
 
 def placed_objects(objects: Objects, picture: Picture, placing: Placing) -> tuple[Objects, Change]:
     """An object that stays whole keeps its own box, where a recipe would fit a new one to its mask."""
-    moved, change = Follower(motion_of(placing, picture)).follow(objects)
+    moved, change = _follower(placing, picture.width, picture.height).follow(objects)
+    if not len(moved):
+        return moved, change
     exact = placed_boxes(objects, placing)[change.kept] / ((placing.outer_width, placing.outer_height) * 2)
-    stored = exact.clip(0, 1).astype(np.float32)
+    stored = (inside := exact.clip(0, 1)).astype(np.float32)
     is_whole = (abs(exact - 0.5) <= 0.50001).all(axis=1) & (stored[:, :2] < stored[:, 2:]).all(axis=1)
-    return edited(moved, boxes=np.where(np.reshape(is_whole, (-1, 1)), exact.clip(0, 1), moved.boxes)), change
+    return edited(moved, boxes=np.where(np.reshape(is_whole, (-1, 1)), inside, moved.boxes)), change
 
 
 def placed_frame(frame: Frame, view: View, objects: Sequence[Objects], noted: Features) -> Frame:
     layers = tuple(PlacedLayer(layer, view.placing) for layer in frame.layers)
-    extras = frame.extras | traced(frame, motion_of(view.placing, frame.picture)) | noted
+    extras = (
+        frame.extras | traced(frame, _follower(view.placing, frame.picture.width, frame.picture.height).motion) | noted
+    )
     return edited(frame, picture=view, objects=tuple(objects), layers=layers, extras=extras)
 
 

@@ -131,3 +131,22 @@ def test_output_is_never_input(out):
     inside = YOLO | {"path": out.parent / "in/yolo"}
     kit.run(out.parent, output=inside)
     assert augbeam.run(kit.job(out.parent, output=inside), progress=False).was_done
+
+
+def test_a_stray_file_among_the_staged_ones_is_not_published(tmp_path, monkeypatch):
+    write = LocalFile.write_in_place
+
+    def leaving_a_stray(file, data):
+        write(file, data)
+        write(file.parent / "stray.txt", b"0 0.5 0.5 0.1 0.1")
+
+    monkeypatch.setattr(LocalFile, "write_in_place", leaving_a_stray)
+    write_coco(tmp_path / "in")
+    out = kit.run(tmp_path, None, ["--direct_num_workers=1"], output=YOLO).folder
+    assert not list(out.rglob("stray.txt")) and main(["verify", str(out)]) == 0
+
+
+def test_a_staged_file_that_an_earlier_try_left_longer_is_cut_to_length(tmp_path):
+    for data in (b"a longer text", b"short"):
+        LocalFile(f"{tmp_path}/new/file").write_in_place(data)
+    assert (tmp_path / "new/file").read_bytes() == b"short"

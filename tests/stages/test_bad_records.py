@@ -166,3 +166,16 @@ def test_pixels_that_no_report_could_show_still_pass_through(tmp_path):
 def test_clip_boxes_keeps_a_record_whose_box_overhangs(tmp_path):
     output = kit.run(tmp_path, [kit.frame("a.jpg") | box(-0.25, 0.25, 0.5, 1.44)], input={"clip_boxes": True})
     assert kit.boxes_of(output.records()[0]).tolist() == [[0, 0.25, 0.5, 1]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [".jpg", ".png"])
+@pytest.mark.parametrize("format", ["tfrecord", "yolo"])
+def test_an_image_that_is_only_copied_must_decode_unless_the_job_says_not_to_check(tmp_path, kind, format):
+    data = kit.encoded(np.random.default_rng(0).integers(0, 256, (kit.HEIGHT, kit.WIDTH, 3), np.uint8), kind)
+    damaged = data[:900] + data[-2:] if kind == ".jpg" else data[:900] + bytes(50) + data[950:]
+    frames = [kit.frame(f"a{kind}", kind=kind) | {"image/encoded": damaged}]
+    with pytest.raises(DataError, match="does not decode"):
+        kit.run(tmp_path, frames, output={"format": format})
+    output = kit.run(tmp_path, input={"check_images": False}, output={"format": format})
+    assert any(damaged in written for written in kit.files(output.folder).values())

@@ -1,13 +1,17 @@
 """`augment.device`, on a GPU where there is one and otherwise on CPU tensors."""
 
+import hashlib
 import os
 import pickle
 import subprocess
+import sys
 from pathlib import Path
 
+import kit
 import numpy as np
 import pytest
 import yaml
+from commands import PROCESSES
 from fidelity_cases import CLOSE, EXACT, stock
 from painted_scenes import psnr, textured
 
@@ -69,3 +73,34 @@ def test_a_damaged_image_is_set_aside(results):
 
 def test_a_picture_that_no_step_changes_keeps_its_bytes(results):
     assert results["nothing"][1][0][0].picture.data == JPEG
+
+
+# The command, with PyTorch's packages behind its own. Without a GPU, CPU tensors stand in for one.
+WITH_PYTORCH = """
+import site, sys
+site.addsitedir(sys.argv.pop(1))
+import torch
+from augbeam.augment.pixels import device
+from augbeam.cli import script
+if not torch.cuda.device_count():
+    device.cuda = lambda: device.Device("cpu")
+script()
+"""
+
+
+def test_a_whole_job_gives_the_labels_that_it_gives_on_the_cpu(tmp_path):
+    frames = [kit.frame(f"v{n // 6}_{n}.jpg", shade=60 + n) | {"image/key/sha256": "old"} for n in range(24)]
+    augment, sections = {"steps": kit.MOVES, "copies": 2}, {"window": {"size": 3}}
+    on_cpu = kit.run(tmp_path / "cpu", frames, augment=augment, **sections)
+    job = kit.job(tmp_path, frames, augment=augment | {"device": "cuda"}, **sections)
+    (tmp_path / "job.yaml").write_text(yaml.safe_dump(job))
+    (packages,) = PYTHON.parents[1].glob("lib/*/site-packages")
+    command = [sys.executable, "-c", WITH_PYTORCH, packages, "run", tmp_path / "job.yaml", *PROCESSES]
+    subprocess.run(command, check=True, timeout=300)
+    on_device = kit.Output(tmp_path / "out")
+    assert on_device.ledger == on_cpu.ledger and on_device.shard_bytes() != on_cpu.shard_bytes()
+    for ours, theirs in zip(on_device.records(), on_cpu.records(), strict=True):
+        for step, (data,) in enumerate(ours["image/encoded"]):
+            assert np.array_equal(kit.boxes_of(ours, step), kit.boxes_of(theirs, step))
+            kit.assert_boxes_cover_their_colours(data, kit.boxes_of(ours, step), [b"red"])
+            assert ours["image/key/sha256"][step] == [hashlib.sha256(data).hexdigest().encode()]
