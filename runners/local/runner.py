@@ -6,7 +6,7 @@ open no port, take bundles as they become free, and end with the launcher. Shuff
 
 import collections
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from apache_beam.metrics import monitoring_infos
@@ -22,8 +22,7 @@ from ..harness import Bundle, Harness, Written
 from .process import WorkerProcess
 from .scheduler import Worker, run_stage
 
-_PIECES_PER_WORKER = 64  # enough that workers finish a stage together
-_BUNDLES_AHEAD = 4  # a bundle is small enough that each worker has so many more of its size to come
+BUNDLES_PER_WORKER = 64  # enough that workers finish a stage together
 
 
 class LocalRunner(StageRunner):
@@ -77,18 +76,9 @@ def _run(stages: Sequence[Stage], workers: Sequence[Worker], replays: int) -> li
     metrics = []
     while waiting:
         stage, main, sides = waiting.popleft()
-        bundles = _bundles(main.partition(len(workers) * _PIECES_PER_WORKER), len(workers))
+        bundles = collections.deque(filter(any, main.partition(len(workers) * BUNDLES_PER_WORKER)))
         del main  # so that each bundle is freed as soon as it has run
         for _ in range(replays):
             run_stage(stage, sides, bundles.copy(), workers, lambda _: None)
         metrics += run_stage(stage, sides, bundles, workers, deliver)
     return metrics
-
-
-def _bundles(pieces: Iterable[Bundle], workers: int) -> collections.deque[Bundle]:
-    """Large ones first, since each bundle has a cost of its own. The small ones at the end even the work out."""
-    left, bundles = collections.deque(filter(any, pieces)), collections.deque[Bundle]()
-    while left:
-        size = max(len(left) // (workers * _BUNDLES_AHEAD), 1)
-        bundles.append([data for _ in range(size) for data in left.popleft()])
-    return bundles

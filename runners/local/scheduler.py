@@ -3,6 +3,7 @@
 import collections
 import ctypes
 import itertools
+import math
 import queue
 import threading
 import time
@@ -16,6 +17,8 @@ from .process import WorkerProcess
 Worker = Harness | WorkerProcess
 
 STOP_SECONDS = 5  # how long a thread gets to return from native code before it is left behind
+_WORTH_A_BUNDLE = 0.25  # seconds
+_TURNS_AHEAD = 3  # a worker takes no more at once than leaves so many turns for each
 
 
 def run_stage(
@@ -32,15 +35,20 @@ def run_stage(
     numbers, turn, metrics = itertools.count(), threading.Lock(), list[bytes]()
     events: queue.SimpleQueue[tuple[int, Written] | BaseException | None] = queue.SimpleQueue()
 
-    def take() -> tuple[int, Bundle] | None:
+    def take(wanted: int) -> tuple[int, list[Bundle]]:
         with turn:
-            return (next(numbers), bundles.popleft()) if bundles else None
+            most = -(-len(bundles) // (len(workers) * _TURNS_AHEAD))
+            return next(numbers), [bundles.popleft() for _ in range(min(wanted, most))]
 
     def work(worker: Worker) -> None:
+        """Bundles that prove quick are run several as one, since each has a cost of its own."""
         try:
             worker.start(stage, side_buffers)
-            for number, bundle in iter(take, None):
-                events.put((number, worker.process(bundle)))
+            wanted = 1
+            while (taken := take(wanted))[1]:
+                (number, own), start = taken, time.monotonic()
+                events.put((number, worker.process([data for bundle in own for data in bundle])))
+                wanted = math.ceil(len(own) * _WORTH_A_BUNDLE / max(time.monotonic() - start, 1e-6))
             metrics.extend(worker.finish())
             events.put(None)
         except BaseException as error:
