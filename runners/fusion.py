@@ -44,17 +44,21 @@ class Stage:
             return execution.GroupingBuffer(self.coder, *self.grouping)
         return execution.ListBuffer(self.coder.get_impl())
 
+    def pairs(self, data: bytes) -> Iterator[tuple[bytes, object, bytes]]:
+        """Of each element that is to be grouped: its encoded key, its value, and all of it, encoded."""
+        coder, key_coder = self.coder.get_impl(), self.coder.key_coder().get_impl()
+        for pair in coder.decode_all(data):
+            yield key_coder.encode(pair.value[0]), pair.value[1], coder.encode_nested(pair)
+
     def by_key(self, data: bytes) -> Iterator[tuple[object, bytes]]:
-        """Each encoded element that is to be grouped, after what decides which worker gets it.
+        """Each encoded element that is to be grouped, after what decides which worker of a cluster gets it.
 
         A cluster may run a lost task again, and each element must then go where it went before. Reshuffle's keys are
         drawn at random, so there the value decides.
         """
-        coder, key_coder = self.coder.get_impl(), self.coder.key_coder().get_impl()
         is_reshuffle = "ReshufflePerKey/GroupByKey" in self.reader
-        for pair in coder.decode_all(data):
-            key, value = pair.value
-            yield zlib.crc32(repr(value).encode()) if is_reshuffle else key_coder.encode(key), coder.encode_nested(pair)
+        for key, value, pair in self.pairs(data):
+            yield zlib.crc32(repr(value).encode()) if is_reshuffle else key, pair
 
 
 class StageRunner(PipelineRunner):

@@ -1,7 +1,7 @@
 """A Beam runner for this machine's cores.
 
 The workers of Beam's FnApiRunner need gRPC ports, get a fixed share of each stage and can outlive the launcher. Ours
-open no port, take bundles as they become free, and end with the launcher. Shuffles are done in the launcher's memory.
+open no port, take bundles as they become free, and end with the launcher. Shuffles go through the launcher.
 """
 
 import collections
@@ -21,6 +21,7 @@ from ..fusion import IMPULSE, IMPULSE_ELEMENT, Stage, StageRunner, fuse
 from ..harness import Bundle, Harness, Written
 from .process import WorkerProcess
 from .scheduler import Worker, run_stage
+from .stage_input import StageInput
 
 BUNDLES_PER_WORKER = 64  # enough that workers finish a stage together
 
@@ -61,7 +62,8 @@ class LocalRunner(StageRunner):
 def _run(stages: Sequence[Stage], workers: Sequence[Worker], replays: int) -> list[bytes]:
     # What is waiting for each stage that has not run yet: its input, and the buffers of its side inputs.
     waiting = collections.deque(
-        (stage, stage.new_input(), {name: Bundle() for name in stage.side_buffers}) for stage in stages
+        (stage, StageInput(stage, len(workers) * BUNDLES_PER_WORKER), {name: Bundle() for name in stage.side_buffers})
+        for stage in stages
     )
 
     def deliver(written: Written) -> None:
@@ -72,13 +74,17 @@ def _run(stages: Sequence[Stage], workers: Sequence[Worker], replays: int) -> li
                 if name in sides:
                     sides[name].append(data)
 
-    deliver([(IMPULSE, IMPULSE_ELEMENT)])
     metrics = []
-    while waiting:
-        stage, main, sides = waiting.popleft()
-        bundles = collections.deque(filter(any, main.partition(len(workers) * BUNDLES_PER_WORKER)))
-        del main  # so that each bundle is freed as soon as it has run
-        for _ in range(replays):
-            run_stage(stage, sides, bundles.copy(), workers, lambda _: None)
-        metrics += run_stage(stage, sides, bundles, workers, deliver)
+    try:
+        deliver([(IMPULSE, IMPULSE_ELEMENT)])
+        while waiting:
+            stage, main, sides = waiting.popleft()
+            with contextlib.closing(main):
+                bundles = main.bundles()
+                for _ in range(replays):
+                    run_stage(stage, sides, bundles, workers, lambda _: None)
+                metrics += run_stage(stage, sides, bundles, workers, deliver)
+    finally:
+        for _, main, _ in waiting:
+            main.close()
     return metrics

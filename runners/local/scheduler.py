@@ -13,6 +13,7 @@ from ..failures import unwrapped
 from ..fusion import Stage
 from ..harness import Bundle, Harness, Written
 from .process import WorkerProcess
+from .stage_input import LazyBundle
 
 Worker = Harness | WorkerProcess
 
@@ -24,7 +25,7 @@ _TURNS_AHEAD = 3  # a worker takes no more at once than leaves so many turns for
 def run_stage(
     stage: Stage,
     side_buffers: Mapping[bytes, Bundle],
-    bundles: collections.deque[Bundle],
+    given: Sequence[LazyBundle],
     workers: Sequence[Worker],
     deliver: Callable[[Written], None],
 ) -> list[bytes]:
@@ -32,10 +33,10 @@ def run_stage(
 
     After a failure or an interrupt, no worker is still at work.
     """
-    numbers, turn, metrics = itertools.count(), threading.Lock(), list[bytes]()
+    bundles, numbers, turn, metrics = collections.deque(given), itertools.count(), threading.Lock(), list[bytes]()
     events: queue.SimpleQueue[tuple[int, Written] | BaseException | None] = queue.SimpleQueue()
 
-    def take(wanted: int) -> tuple[int, list[Bundle]]:
+    def take(wanted: int) -> tuple[int, list[LazyBundle]]:
         with turn:
             most = -(-len(bundles) // (len(workers) * _TURNS_AHEAD))
             return next(numbers), [bundles.popleft() for _ in range(min(wanted, most))]
@@ -47,7 +48,7 @@ def run_stage(
             wanted = 1
             while (taken := take(wanted))[1]:
                 (number, own), start = taken, time.monotonic()
-                events.put((number, worker.process([data for bundle in own for data in bundle])))
+                events.put((number, worker.process([data for bundle in own for data in bundle()])))
                 wanted = math.ceil(len(own) * _WORTH_A_BUNDLE / max(time.monotonic() - start, 1e-6))
             metrics.extend(worker.finish())
             events.put(None)

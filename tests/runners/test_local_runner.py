@@ -7,16 +7,19 @@ import subprocess
 import sys
 import threading
 import time
+import tracemalloc
 import types
 import uuid
 
 import apache_beam as beam
 import psutil
 import pytest
+from apache_beam.testing.util import assert_that, equal_to
 from commands import PROCESSES, call
 from waiting import has_ended, heed_ctrl_c, wait_for
 
 from augbeam.core.errors import AugbeamError, BadRecord, JobError
+from augbeam.runners import LocalRunner
 from augbeam.runners.choose import choose_runner
 from augbeam.runners.local import scheduler
 
@@ -143,6 +146,7 @@ from augbeam.runners.local.fast_import import trim_imports
 trim_imports()
 import pathlib, sys, time
 import apache_beam as beam
+from augbeam.runners import LocalRunner
 from augbeam.runners.choose import choose_runner
 
 def work(number):
@@ -237,3 +241,24 @@ print("equal")
 @pytest.mark.slow
 def test_elements_may_be_of_a_class_that_the_users_script_defines():
     assert call(sys.executable, "-c", SCRIPT).stdout == "equal\n"
+
+
+@pytest.mark.slow
+def test_a_shuffle_is_not_held_in_memory():
+    def check(group):
+        assert len(list(group[1])) == 4 and 0 < tracemalloc.get_traced_memory()[0] < 800 * 250_000 / 2
+
+    tracemalloc.start()
+    try:
+        with beam.Pipeline(LocalRunner(2, processes=False)) as pipeline:
+            pairs = pipeline | beam.Create(range(800)) | beam.Map(lambda n: (n % 200, bytes(250_000)))
+            pairs | beam.GroupByKey() | beam.Map(check)
+    finally:
+        tracemalloc.stop()
+
+
+def test_very_many_keys_each_keep_their_values_together():
+    with beam.Pipeline(LocalRunner(2, processes=False)) as pipeline:
+        pairs = pipeline | beam.Create(range(3)) | beam.FlatMap(lambda value: ((key, value) for key in range(12_000)))
+        sizes = pairs | beam.GroupByKey() | beam.MapTuple(lambda _, values: len(list(values)))
+        assert_that(sizes | beam.combiners.Count.PerElement(), equal_to([(3, 12_000)]))
