@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable, Iterable
 
 from ..core.errors import JobError, suggestion
-from ..core.storage.location import FileInfo, Location, in_parallel, refuse_broken_link
+from ..core.storage.local import refuse_broken_link
+from ..core.storage.location import FileInfo, Location, in_parallel
 
 Locate = Callable[[str], Location]
 

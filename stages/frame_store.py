@@ -5,24 +5,18 @@ A large image stays where it is, in the input if it can. The rest of its frame i
 
 import contextlib
 import functools
-import importlib
-import io
 import itertools
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, overload
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..core.errors import JobError
 from ..core.images.picture import LARGE_BYTES
 from ..core.model import Clip, Frame, Origin, edited
 from ..core.storage.location import Blob, fetch
+from ..core.storage.pickles import pickled, unpickle
 from ..core.values import Features
 
 _SHARED_AT_ONCE = 64
-_PLAIN_DATA = {"_reconstruct", "_frombuffer", "scalar", "ndarray", "dtype", "_array_reconstructor", "array", "Counter"}
 
 
 class FrameRef(NamedTuple):
@@ -91,7 +85,7 @@ class FrameStore:
             self._shared[key] = self.add(pickle.dumps(shared, 5)), shared  # held, so that no other gets their ids
         own = frame.picture, frame.objects, frame.layers, frame.extras, frame.is_annotated
         return FrameRef(
-            self.add(_pickled(own)),
+            self.add(pickled(own)),
             self._shared[key][0],
             frame.origin,
             frame.name,
@@ -144,43 +138,6 @@ def with_images(clips: Iterable[Clip], ahead: int = 8 << 20) -> Iterator[Clip]:
         for picture, data in zip(wanted, fetch(picture.blob for picture in wanted if picture.blob), strict=True):
             picture.data = data
         yield from batch
-
-
-def unpickle(data: bytes) -> Any:
-    """Work files lie in the output folder, and may be an earlier run's, so they are not trusted to name code."""
-    return _DataUnpickler(io.BytesIO(data)).load()
-
-
-@functools.cache
-def _data_class(module: str, name: str) -> Any:
-    top = module.partition(".")[0]
-    if top in ("numpy", "array", "collections") and name in _PLAIN_DATA:
-        return getattr(importlib.import_module(module), name)
-    if top == "augbeam":
-        found = getattr(importlib.import_module(module), name, None)
-        if isinstance(found, type) and found.__module__ == module:
-            return found
-    raise JobError(f"A frame holds a {module}.{name}. Give it only arrays, numbers, text and bytes.")
-
-
-class _DataUnpickler(pickle.Unpickler):
-    find_class = staticmethod(_data_class)
-
-
-def _reduce_array(array: NDArray[Any]) -> Any:
-    """NumPy's own way takes three times as long for the few numbers in a frame's arrays."""
-    if array.dtype.kind not in "biuf":
-        return array.__reduce_ex__(5)
-    return np.ndarray, (array.shape, array.dtype.str, bytearray(array.tobytes()))
-
-
-class _DataPickler(pickle.Pickler):
-    dispatch_table = {np.ndarray: _reduce_array}  # noqa: RUF012
-
-
-def _pickled(data: object) -> bytes:
-    _DataPickler(file := io.BytesIO(), 5).dump(data)
-    return file.getvalue()
 
 
 def _read(groups: Sequence[Sequence[FrameRef]]) -> Iterator[list[Frame]]:

@@ -8,8 +8,9 @@ from ..core.hashing import fingerprint
 from ..core.ledger import Ledger
 from ..core.model import Clip, LostBox, Original, edited
 from ..core.storage.location import Location, spooling
+from ..core.storage.pickles import unpickle
 from .augment import frames_before
-from .frame_store import FrameStore, StoredFrames, refs_of, unpickle
+from .frame_store import FrameStore, StoredFrames, refs_of
 
 Make = Callable[[Sequence[Clip], Ledger], Iterable[Clip]]
 Made = tuple[Clip, int | None, tuple[LostBox, ...]]  # a clip, which of the given ones it is from, and its lost boxes

@@ -10,7 +10,8 @@ from ..core.label_map import LabelMap, read_label_map
 from ..core.manifest import LABEL_MAP, Manifest
 from ..core.outputs import refuse_half_published
 from ..core.settings.input import InputSettings
-from ..core.storage.location import FileInfo, LocalFile, Location, in_parallel
+from ..core.storage.local import LocalFile
+from ..core.storage.location import FileInfo, Location, in_parallel
 from ..records.parser import Parser
 from .info import DatasetInfo
 from .record_file import RecordFile

@@ -4,7 +4,8 @@ import os
 import tempfile
 import uuid
 
-from .location import LocalFile, Location
+from .local import LocalFile
+from .location import Location
 from .paths import is_remote
 
 

@@ -16,7 +16,7 @@ from ...core.errors import AugbeamError
 from ...core.ledger import Ledger
 from ...core.process import keep_freed_memory, usable_cores
 from ...core.progress import Phase
-from ...core.storage.location import LocalFile
+from ...core.storage.local import LocalFile
 from ...records.example import Record
 from ...records.frames import to_features
 from ...sources.base import Part, Source, part_bytes

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from augbeam.core.errors import AugbeamError, DataError, JobError
 from augbeam.core.label_map import MAX_BYTES, LabelMap, read_label_map
-from augbeam.core.storage.location import LocalFile
+from augbeam.core.storage.local import LocalFile
 
 
 def read(folder, name, content):

@@ -13,7 +13,8 @@ from google.cloud import storage
 from augbeam.core.errors import DataError
 from augbeam.core.storage import object_store
 from augbeam.core.storage import s3 as s3_client
-from augbeam.core.storage.location import Blob, LocalFile, checksum, fetch
+from augbeam.core.storage.local import LocalFile
+from augbeam.core.storage.location import Blob, checksum, fetch
 from augbeam.core.storage.object_store import ObjectFile
 
 DATA = random.Random(0).randbytes(3_000_000)

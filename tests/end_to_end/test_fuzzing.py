@@ -22,7 +22,8 @@ from augbeam.core.model import Origin
 from augbeam.core.settings.layout import LayoutMapping
 from augbeam.core.settings.output import OutputSettings
 from augbeam.core.settings.window import WindowSettings
-from augbeam.core.storage.location import LocalFile, spooling
+from augbeam.core.storage.local import LocalFile
+from augbeam.core.storage.location import spooling
 from augbeam.records.compression import unpacked
 from augbeam.records.example import decode, encode
 from augbeam.records.parser import Parser

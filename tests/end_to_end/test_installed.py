@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from stand_ins import FakeDataflow
 
-from augbeam.core.storage.location import LocalFile
+from augbeam.core.storage.local import LocalFile
 from augbeam.core.storage.object_store import ObjectFile
 
 pytestmark = pytest.mark.slow

@@ -17,7 +17,7 @@ from waiting import has_ended, heed_ctrl_c, wait_for
 import augbeam
 from augbeam import AugbeamError, DataError
 from augbeam.cli import main
-from augbeam.core.storage.location import LocalFile
+from augbeam.core.storage.local import LocalFile
 from augbeam.pipeline.verify import differences
 from augbeam.stages.augment import Augmenter
 

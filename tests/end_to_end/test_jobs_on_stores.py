@@ -8,7 +8,7 @@ from commands import PROCESSES, augbeam, dataset, upload
 
 from augbeam import run
 from augbeam.core.errors import AugbeamError, JobError
-from augbeam.core.storage.location import LocalFile
+from augbeam.core.storage.local import LocalFile
 from augbeam.core.storage.object_store import ObjectFile
 from augbeam.runners.choose import choose_runner
 

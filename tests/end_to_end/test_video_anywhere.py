@@ -5,7 +5,7 @@ from commands import augbeam, dataset, upload
 from stand_ins import dask_cluster
 from video_fixtures import write_mot, write_video
 
-from augbeam.core.storage.location import LocalFile
+from augbeam.core.storage.local import LocalFile
 from augbeam.core.storage.object_store import ObjectFile
 
 pytestmark = pytest.mark.slow

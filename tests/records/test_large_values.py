@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from augbeam.core.errors import BadRecord
 from augbeam.core.images.picture import LARGE_BYTES
-from augbeam.core.storage.location import LocalFile
+from augbeam.core.storage.local import LocalFile
 from augbeam.records import example
 
 SEEDED = settings(max_examples=150, deadline=None, derandomize=True, database=None)

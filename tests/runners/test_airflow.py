@@ -10,7 +10,7 @@ import pytest
 from commands import call, dataset, upload
 from stand_ins import BUCKET, FakeDataflow
 
-from augbeam.core.storage.location import LocalFile
+from augbeam.core.storage.local import LocalFile
 from augbeam.core.storage.object_store import ObjectFile
 
 ROOT = Path(__file__).parents[2]

@@ -16,7 +16,7 @@ from stand_ins import dask_cluster
 
 from augbeam import run
 from augbeam.core.errors import AugbeamError, BadRecord, JobError
-from augbeam.core.storage.location import LocalFile
+from augbeam.core.storage.local import LocalFile
 from augbeam.core.storage.object_store import ObjectFile
 from augbeam.runners.choose import choose_runner
 

@@ -13,7 +13,7 @@ import augbeam
 from augbeam import JobError
 from augbeam.cli import main
 from augbeam.core.settings.output import OutputSettings
-from augbeam.core.storage.location import LocalFile
+from augbeam.core.storage.local import LocalFile
 from augbeam.sinks.base import sink_for
 from augbeam.sinks.publish import OwnFiles
 

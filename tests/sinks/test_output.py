@@ -18,7 +18,7 @@ import augbeam
 from augbeam import AugbeamError, DataError, JobError
 from augbeam.cli import main
 from augbeam.core.model import Clip
-from augbeam.core.storage.location import LocalFile
+from augbeam.core.storage.local import LocalFile
 from augbeam.stages.order import position_of
 
 pytestmark = pytest.mark.slow

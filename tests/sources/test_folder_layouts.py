@@ -4,7 +4,8 @@ import pytest
 from folder_fixtures import YOLO, boxes, classes_by_image, coco, frames, labels, only, scanned, voc, write
 
 from augbeam.core.errors import BadRecord, DataError, JobError
-from augbeam.core.storage.location import FileInfo, LocalFile
+from augbeam.core.storage.local import LocalFile
+from augbeam.core.storage.location import FileInfo
 from augbeam.sources.folder.match_images import is_image_name, masks_among
 from augbeam.sources.folder.scan import scan
 

@@ -16,8 +16,8 @@ from augbeam import DataError, JobError
 from augbeam.core.errors import BadRecord
 from augbeam.core.ledger import Ledger
 from augbeam.core.settings.input import InputSettings
+from augbeam.core.storage.local import LocalFile
 from augbeam.core.storage.locate import locate
-from augbeam.core.storage.location import LocalFile
 from augbeam.records.example import encode
 from augbeam.records.tfrecord import with_framing
 from augbeam.sources import records

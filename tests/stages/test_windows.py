@@ -12,7 +12,8 @@ from augbeam.core.ledger import Ledger
 from augbeam.core.model import Origin
 from augbeam.core.names import Slot
 from augbeam.core.settings.window import WindowSettings
-from augbeam.core.storage.location import Blob, LocalFile
+from augbeam.core.storage.local import LocalFile
+from augbeam.core.storage.location import Blob
 from augbeam.stages.frame_store import FrameRef, refs_of
 from augbeam.stages.windows.window import Cutting, SlottedFrame, cut
 

@@ -6,7 +6,7 @@ import uuid
 import pytest
 from commands import augbeam, dataset
 
-from augbeam.core.storage.location import LocalFile
+from augbeam.core.storage.local import LocalFile
 
 
 @pytest.fixture(autouse=True)

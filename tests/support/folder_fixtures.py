@@ -9,7 +9,7 @@ from PIL import Image
 
 from augbeam.core.label_map import read_label_map
 from augbeam.core.model import Origin
-from augbeam.core.storage.location import LocalFile
+from augbeam.core.storage.local import LocalFile
 from augbeam.sources.folder.match_images import is_image_name
 from augbeam.sources.folder.scan import Options, scan
 

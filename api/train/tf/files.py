@@ -9,7 +9,8 @@ from typing import Any, BinaryIO, Self
 import tensorflow as tf
 
 from ...core.errors import DataError, JobError
-from ...core.storage.location import FileInfo, LocalFile, Location, in_parallel
+from ...core.storage.local import LocalFile
+from ...core.storage.location import FileInfo, Location, in_parallel
 
 
 def locate(address: str) -> Location:
