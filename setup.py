@@ -8,7 +8,7 @@ INNER = [f"{name}.{inner}" for name, folder in ROOTS.items() for inner in find_p
 
 setup(
     name="augbeam",
-    version="0.2.0",
+    version="0.2.1",
     description="Prepare detection and video training data with Apache Beam",
     license="Apache-2.0",
     license_files=["LICENSE"],

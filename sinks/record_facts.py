@@ -13,7 +13,6 @@ from ..records.example import Record
 from ..records.features import IMAGE_CLASSES, FrameFeatures
 
 Listing = tuple[tuple[str, str, bool], ...]  # each feature's name and kind, and whether it holds one value
-_ONE = {1}
 _OF_AN_IMAGE = ("format", "height", "width", "channels", "bits")
 
 
@@ -41,7 +40,7 @@ class RecordFacts(Tally):
         context = tuple([(name, kind(values), len(values) == 1) for name, values in record.context.items()])
         lists = tuple(
             [
-                (name, kind(steps[0]) if steps else "none", set(map(len, steps)) <= _ONE)
+                (name, kind(steps[0]) if steps else "none", set(map(len, steps)) <= {1})
                 for name, steps in sorted((record.lists or {}).items())
             ]
         )

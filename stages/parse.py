@@ -55,8 +55,8 @@ def checked_clip(
     signs: bool = True,
 ) -> Clip | None:
     """As `parse`, for one of the pairs that `decoded` gives. None if it is set aside."""
-    clip = item if isinstance(item, Clip) else record and _parsed(item, record, ledger, keep)
-    if not clip:
+    clip = item if isinstance(item, Clip) else _parsed(item, record, ledger, keep) if record else None
+    if clip is None:
         return None
     try:
         if check_pixels:

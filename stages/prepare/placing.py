@@ -55,9 +55,8 @@ def placed_objects(objects: Objects, picture: Picture, placing: Placing) -> tupl
 
 def placed_frame(frame: Frame, view: View, objects: Sequence[Objects], noted: Features) -> Frame:
     layers = tuple(PlacedLayer(layer, view.placing) for layer in frame.layers)
-    extras = (
-        frame.extras | traced(frame, _follower(view.placing, frame.picture.width, frame.picture.height).motion) | noted
-    )
+    motion = _follower(view.placing, frame.picture.width, frame.picture.height).motion
+    extras = frame.extras | traced(frame, motion) | noted
     return edited(frame, picture=view, objects=tuple(objects), layers=layers, extras=extras)
 
 
