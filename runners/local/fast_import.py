@@ -38,7 +38,12 @@ def trim_imports() -> None:
         os.environ.update(ONE_THREAD | dict(os.environ))
         sys.meta_path.insert(0, _Trimmer())
         logging.getLogger("apache_beam.io.mongodbio").disabled = True  # it would warn that bson is missing
-        gc.set_threshold(50_000)  # imports make many objects and little garbage
+        collect_garbage_rarely()
+
+
+def collect_garbage_rarely() -> None:
+    """Imports and frames make many objects and few cycles, and a full collection takes a tenth of a second."""
+    gc.set_threshold(50_000)
 
 
 class _Trimmer:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, cast
 
 from ...core.errors import AugbeamError
 from ..failures import unwrapped
-from .fast_import import ONE_THREAD, trim_imports
+from .fast_import import ONE_THREAD, collect_garbage_rarely, trim_imports
 
 if TYPE_CHECKING:
     from apache_beam.options.pipeline_options import PipelineOptions
@@ -129,6 +129,7 @@ def _spawn(connection: int, exit_pipe: int) -> int:
 
 def _serve(connection: Connection, exit_pipe: int) -> None:
     threading.Thread(target=_exit_with_launcher, args=(exit_pipe,), daemon=True).start()
+    collect_garbage_rarely()
     if connection.recv():
         trim_imports()
     from apache_beam.internal import pickler
