@@ -48,19 +48,21 @@ class ByMatrix:
     def _box(self, box: Sequence[float], ellipse: bool) -> Visible | None:
         left, top, right, bottom = box
         (a, b, c), (d, e, f), (g, h, i) = self._rows
-        x, y, across, down = (left + right) / 2, (top + bottom) / 2, (right - left) / 2, (bottom - top) / 2
+        size = (right - left) * (bottom - top)
         cutting = [
             (p, q, r)
             for p, q, r in self._lines
             if p * (left if p > 0 else right) + q * (top if q > 0 else bottom) + r < -1e-7
         ]
         if not cutting and not ellipse and self._is_affine:  # most boxes, which then need no outline
-            wide, high = abs(a) * across + abs(b) * down, abs(d) * across + abs(e) * down
-            x, y = a * x + b * y + c, d * x + e * y + f
-            return Visible((x - wide, y - high, x + wide, y + high), 1.0, 4 * across * down * abs(a * e - b * d))
+            (ax, far_ax), (dx, far_dx) = sorted((a * left, a * right)), sorted((d * left, d * right))
+            (by, far_by), (ey, far_ey) = sorted((b * top, b * bottom)), sorted((e * top, e * bottom))
+            around = ax + by + c, dx + ey + f, far_ax + far_by + c, far_dx + far_ey + f
+            return Visible(around, 1.0, size * abs(a * e - b * d))
         outline = _cut(geometry.rectangle(left, top, right, bottom), cutting)
-        visibility = geometry.area(outline) / (4 * across * down) if cutting else 1.0
+        visibility = geometry.area(outline) / size if cutting else 1.0
         if ellipse:
+            x, y, across, down = (left + right) / 2, (top + bottom) / 2, (right - left) / 2, (bottom - top) / 2
             outline = _cut([(x + across * cos, y + down * sin) for cos, sin in _CIRCLE], cutting)
         if not outline:
             return None
