@@ -27,7 +27,7 @@ _WIDE, _HIGH = 16, 2  # a block: the pixels that are worked on together
 _LANES = _WIDE * _HIGH
 _ROWS_AHEAD = 8
 _IN_A_VECTOR = 64 // 3  # pixels
-_MOST_ROWS = 10  # that a block may cross; with more, it is quicker to read each pixel by itself
+_MOST_ROWS = 12  # that a block may cross; with more, it is quicker to read each pixel by itself
 _PERMUTE = "llvm.x86.avx512.permvar.qi.512"
 _FRACTION = 15  # bits of a coordinate that lie after the point
 _FAR = 40_000 << _FRACTION  # outside any picture, yet with room to spare in 32 bits
@@ -157,13 +157,18 @@ class _Source(NamedTuple):
     def _by_rows(self, columns: Value, rows: Value, start: Value) -> Corners:
         """Loads one vector from each row that the block crosses, and picks the pixels out of those."""
         places = columns * 0x030303 + 0x020100  # of each pixel's three bytes in the vector
+        sides = places.view(8), (places + 0x030303).view(8)
 
-        def with_row(corners: Corners, row: Value) -> Corners:
-            loaded = (self.address + (start + row * self.stride).astype(64)).load(8, 64)
-            pair = [self.code.intrinsic(_PERMUTE, loaded, at.view(8)).view(32) for at in (places, places + 0x030303)]
-            return [old.where(rows < row - n // 2, pair[n % 2]) for n, old in enumerate(corners)]
+        def picked(offset: Value) -> Corners:
+            loaded = (self.address + offset.astype(64)).load(8, 64)
+            return [self.code.intrinsic(_PERMUTE, loaded, side).view(32) for side in sides]
 
-        return self.code.fold(self.down.reach, [places] * 4, with_row)
+        def stepped_down(corners: Corners, row: Value) -> Corners:
+            """The pixels that lie below this row take their bottom corners as their top ones."""
+            lower = *corners[2:], *picked(start + (row + 2) * self.stride)
+            return [new.where(rows > row, old) for old, new in zip(corners, lower, strict=True)]
+
+        return self.code.fold(self.down.reach - 2, [*picked(start), *picked(start + self.stride)], stepped_down)
 
     def _by_pairs(self, columns: Value, rows: Value) -> Corners:
         """Reads two neighbours at once, as 8 bytes."""

@@ -172,7 +172,7 @@ class Function:
         builder.position_at_end(after)
 
     def fold(self, stop: Value, first: Values, step: Callable[[Values, Value], Values]) -> Values:
-        """A loop whose every turn makes new values from the last ones and its index."""
+        """A loop, of at least one turn, that makes new values from the last ones and its index."""
         builder, before = self._builder, self._builder.block
         with self.loop(stop) as index:
             last = [builder.phi(value.raw.type) for value in first]
