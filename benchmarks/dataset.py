@@ -23,7 +23,7 @@ import numpy as np
 import tfrecord
 
 import augbeam
-from augbeam.benchmarks.inputs import CORNERS, Input
+from benchmarks.inputs import CORNERS, Input
 
 INPUTS = [Input(120, 224, 224, files=1), Input(48, 640, 480, files=1), Input(16, 1920, 1080, files=1)]
 BOXES, TURNS = Input.boxes, 9

@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import pkgutil
 from pathlib import Path
 
 import pytest
@@ -63,3 +64,12 @@ def test_neither_workers_nor_the_launcher_import_tensorflow(sample_job, tmp_path
     _, modules = with_imports("run", sample_job, "--output", tmp_path / "out", *PROCESSES)
     assert "simplejpeg" in modules  # which only a worker imports, so theirs are in the log
     assert "tensorflow" not in modules
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", ["benchmarks", "examples"])
+def test_scripts_import_only_what_augbeam_has(folder):
+    """The benchmarks need packages that the tests lack, so nothing else would notice."""
+    names = {name for file in (ROOT / folder).rglob("*.py") for name in imported(file.read_text(), folder)}
+    ours = [name for name in names if name.startswith("augbeam.")]
+    assert ours and all(pkgutil.resolve_name(name) is not None for name in ours)
