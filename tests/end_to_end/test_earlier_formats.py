@@ -14,6 +14,8 @@ DATASETS = {  # the records of each split
     "format-1/stills": {None: 8},
     "format-1/windows": {"train": 4, "val": 4},
     "format-1/with-rejects": {None: 3},
+    "format-2/stills": {None: 8},
+    "format-2/windows": {"train": 2, "val": 2},
 }
 
 
