@@ -42,7 +42,7 @@ class LocalFile(Location):
     def create(self, durable: bool = False) -> Iterator[BinaryIO]:
         partial = self.parent / f".{uuid.uuid4().hex}.partial"
         try:
-            with _naming(self.path, partial.path):
+            with naming(self.path, partial.path):
                 raw = partial._in_its_folder(lambda path: io.FileIO(path, "w"))
                 with (_SteadyWriter if durable else io.BufferedWriter)(raw, _WRITE_BYTES) as file:
                     yield file
@@ -56,7 +56,7 @@ class LocalFile(Location):
             raise
 
     def write_in_place(self, data: bytes) -> None:
-        with _naming(self.path), open(self._in_its_folder(_open_to_write), "wb", io.DEFAULT_BUFFER_SIZE) as file:
+        with naming(self.path), open(self._in_its_folder(_open_to_write), "wb", io.DEFAULT_BUFFER_SIZE) as file:
             file.write(data)
             if os.fstat(file.fileno()).st_size > len(data):
                 file.truncate()
@@ -140,7 +140,7 @@ def _open_to_write(path: str) -> int:
 
 
 @contextlib.contextmanager
-def _naming(path: str, temporary: str | None = None) -> Iterator[None]:
+def naming(path: str, temporary: str | None = None) -> Iterator[None]:
     """A failed write, as on a full disk, does not say which file it was."""
     try:
         yield

@@ -1,5 +1,6 @@
 """Holds what waits for a stage. Past a few megabytes it is in a temporary file, so memory does not grow with a job."""
 
+import contextlib
 import functools
 import io
 import tempfile
@@ -9,6 +10,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable
 
+from ...core.storage.local import naming
 from ..fusion import Stage
 from ..harness import Bundle
 
@@ -46,7 +48,8 @@ class StageInput:
         return [functools.partial(self._whole, spans) for spans in self._spans.values()]
 
     def close(self) -> None:
-        self._file.close()
+        with contextlib.suppress(OSError):  # after a failed write, closing tries that write again
+            self._file.close()
 
     def _bundle_of(self, key: bytes) -> int:
         if len(self._dealt) < _MOST_DEALT:
@@ -54,7 +57,10 @@ class StageInput:
         return self._dealt.get(key, zlib.crc32(key)) % self._bundles
 
     def _store(self, bundle: int, data: bytes) -> None:
-        self._spans.setdefault(bundle, array("q")).extend([self._file.seek(0, io.SEEK_END), self._file.write(data)])
+        with naming(tempfile.gettempdir()):
+            span = self._file.seek(0, io.SEEK_END), self._file.write(data)
+            self._file.flush()
+        self._spans.setdefault(bundle, array("q")).extend(span)
 
     def _whole(self, spans: "array[int]") -> Bundle:
         return self._partition(spans, 1)[0]
